@@ -1,0 +1,45 @@
+"""What the routes share: their dependencies, and arrays as bodies."""
+
+import math
+from typing import Annotated, Any
+
+from fastapi import Depends, Header, Path, Query, Request, Response
+
+from dwellwise import npy
+from services.service import Service
+from services.storage.store import Caller
+
+LARGEST_INTEGER = 2**31 - 1  # of a database column
+NPY_HEADER_BYTES = 2**16
+WIDEST_NUMBER_BYTES = 16
+
+
+async def _service(request: Request) -> Service:
+    return request.app.state.service
+
+
+async def _caller(request: Request) -> Caller:
+    return request.state.caller
+
+
+TheService = Annotated[Service, Depends(_service)]
+TheCaller = Annotated[Caller, Depends(_caller)]
+IdempotencyKey = Annotated[str | None, Header(min_length=1, max_length=255)]
+Number = Annotated[int, Path(ge=0, le=LARGEST_INTEGER)]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+Offset = Annotated[int, Query(ge=0, le=LARGEST_INTEGER)]
+After = Annotated[int, Query(ge=0, le=LARGEST_INTEGER, description="The last id of the last page")]
+SliceFilter = Annotated[int | None, Query(ge=0, le=LARGEST_INTEGER)]
+
+_NPY_CONTENT = {npy.MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}
+TAKES_NPY: dict[str, Any] = {"requestBody": {"required": True, "content": _NPY_CONTENT}}
+
+
+class NpyResponse(Response):
+    media_type = npy.MEDIA_TYPE
+
+
+async def read_array_body(request: Request, shape: tuple[int, int]) -> bytes:
+    """Refuses, unread, a body that is longer than any array of this shape."""
+    request.state.limit = NPY_HEADER_BYTES + math.prod(shape) * WIDEST_NUMBER_BYTES
+    return await request.body()

@@ -1,0 +1,5 @@
+"""Forecasts."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["forecasts"])

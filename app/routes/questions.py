@@ -1,0 +1,64 @@
+"""The instrument's routes: questions out, answers in."""
+
+import asyncio
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from starlette.concurrency import run_in_threadpool
+
+from app.routes.common import (
+    TAKES_NPY,
+    After,
+    Limit,
+    NpyResponse,
+    Number,
+    SliceFilter,
+    TheService,
+    read_array_body,
+)
+from dwellwise.wire.sessions import ENDED, Batch, QuestionRecord
+from services.geometry import Rect
+
+router = APIRouter(prefix="/sessions/{id}", tags=["questions"])
+
+
+@router.get("/questions")
+async def open_questions(
+    id: str, service: TheService, wait: Annotated[float, Query(ge=0, le=300)] = 0
+) -> Batch:
+    """The unanswered questions, after waiting up to `wait` seconds for there to be any."""
+    loop, news = asyncio.get_running_loop(), asyncio.Event()
+    deadline = loop.time() + wait
+    with service.signals.listening(id, lambda: loop.call_soon_threadsafe(news.set)):
+        while True:
+            news.clear()
+            batch = await run_in_threadpool(service.exchange.batch, id)
+            if batch.questions or batch.state in ENDED or loop.time() >= deadline:
+                return batch
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(deadline):
+                    await news.wait()
+
+
+@router.put("/questions/{question}/answer", status_code=204, openapi_extra=TAKES_NPY)
+async def answer_question(id: str, question: Number, request: Request, service: TheService) -> None:
+    """The rectangle's mean over `scans` passes. It is on disk by the time of the reply."""
+    asked = await run_in_threadpool(service.exchange.question, id, question)
+    body = await read_array_body(request, Rect.of(asked).shape)
+    await run_in_threadpool(service.exchange.answer, asked, body)
+    service.supervisor.wake(id)
+
+
+@router.get("/questions/{question}/answer", response_class=NpyResponse)
+def read_answer(id: str, question: Number, service: TheService) -> NpyResponse:
+    """The answer, byte for byte as it was received."""
+    return NpyResponse(service.exchange.stored_answer(id, question))
+
+
+@router.get("/history")
+def question_history(
+    id: str, service: TheService, slice: SliceFilter = None, after: After = 0, limit: Limit = 100
+) -> list[QuestionRecord]:
+    """Every question issued, with its status and score, oldest first."""
+    return service.exchange.history(id, slice, after, limit)

@@ -1,0 +1,52 @@
+"""A slice's pixels."""
+
+import io
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+import numpy as np
+from fastapi import APIRouter, Query
+from fastapi.responses import StreamingResponse
+from numpy.lib import format as npy_format
+
+from app.routes.common import NpyResponse, Number, TheService
+from dwellwise import npy
+from services.acquisition.layers import DTYPES, Layer, SliceLayers
+
+router = APIRouter(tags=["slices"])
+
+CHUNK_BYTES = 2**22
+
+
+@router.get("/sessions/{id}/slices/{n}/{layer}", response_class=NpyResponse)
+def read_layer(
+    id: str,
+    n: Number,
+    layer: Layer,
+    service: TheService,
+    format: Literal["npy"] = "npy",
+    top: int = 0,
+    bottom: Annotated[int | None, Query(ge=1)] = None,
+    a: int = 0,
+    b: Annotated[int | None, Query(ge=1)] = None,
+) -> StreamingResponse:
+    """Rows [top, bottom) and columns [a, b) of a layer; the whole frame by default.
+
+    - `image`: the scan-weighted mean, in detector units
+    - `scans`: the scans behind each pixel of that image
+    - `posterior`: each pixel's probability of being a target
+    - `planned`: the dose that the policy chose, before a trial or a full slice raised it
+    """
+    layers = SliceLayers(service.store, id, n)
+    window = layers.window(top, bottom, a, b)
+
+    def chunks() -> Iterator[bytes | memoryview]:
+        header = io.BytesIO()
+        fields = {"descr": np.dtype(DTYPES[layer]).str, "fortran_order": False}
+        npy_format.write_array_header_1_0(header, fields | {"shape": window.shape})
+        yield header.getvalue()
+        for band in layers.bands(layer, window):
+            data = band.data.cast("B")
+            yield from (data[at : at + CHUNK_BYTES] for at in range(0, len(data), CHUNK_BYTES))
+
+    return StreamingResponse(chunks(), media_type=npy.MEDIA_TYPE)

@@ -1,0 +1,76 @@
+"""Runs the application under uvicorn."""
+
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
+
+import uvicorn
+
+from app.api import create_app
+from app.keys import admin_key, write_private
+from app.settings import Settings
+from dwellwise import local
+from services.service import Service
+from services.storage.store import Location
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, on_listening: Callable[[int], None]) -> None:
+        super().__init__(config)
+        self._on_listening = on_listening
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._on_listening(self.servers[0].sockets[0].getsockname()[1])
+
+
+@contextmanager
+def _prepared(settings: Settings, on_listening: Callable[[int], None]) -> Iterator[_Server]:
+    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    database_url = settings.database_url.get_secret_value() if settings.database_url else None
+    service = Service(Location(settings.data_dir.resolve(), database_url))
+    with service.running():
+        config = uvicorn.Config(
+            create_app(service, admin_key(settings)),
+            settings.host,
+            settings.port,
+            log_level="warning",
+            lifespan="off",
+            ws="none",
+            timeout_keep_alive=600,  # a client's connection lies idle for as long as it scans
+            timeout_graceful_shutdown=2,  # long polls would hold up a stop
+        )
+        yield _Server(config, on_listening)
+
+
+def serve(settings: Settings, announce: Callable[[str], None]) -> None:
+    """Serve until interrupted."""
+    with ExitStack() as stack:
+
+        def on_listening(port: int) -> None:
+            write_private(local.key_file(port), admin_key(settings))
+            stack.callback(local.key_file(port).unlink, missing_ok=True)
+            announce(f"http://{settings.host}:{port}")
+
+        server = stack.enter_context(_prepared(settings, on_listening))
+        # After its own shutdown, uvicorn raises the signal that it caught again.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with suppress(KeyboardInterrupt):
+            server.run()
+
+
+@contextmanager
+def serving_in_background(settings: Settings) -> Iterator[str]:
+    """Serve from a thread of this process, and give the URL."""
+    port: Future[int] = Future()
+    with _prepared(settings, port.set_result) as server:
+        thread = threading.Thread(target=server.run, name="http")
+        thread.start()
+        try:
+            yield f"http://{settings.host}:{port.result(timeout=30)}"
+        finally:
+            server.should_exit = True
+            thread.join()

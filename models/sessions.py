@@ -1,0 +1,56 @@
+"""Sessions of any kind, with their posteriors and events."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column
+
+from models.base import Base, Owned, now
+
+SessionId = Annotated[str, mapped_column(ForeignKey("sessions.id", ondelete="CASCADE"))]
+
+
+class SessionRow(Owned, Base):
+    __tablename__ = "sessions"
+    __table_args__ = (UniqueConstraint("owner", "idempotency_key"),)
+
+    name: Mapped[str | None]
+    kind: Mapped[str]
+    settings: Mapped[dict[str, Any]]
+    scorer_id: Mapped[str | None] = mapped_column(ForeignKey("scorers.id"), index=True)
+    idempotency_key: Mapped[str | None]
+    request_digest: Mapped[str]
+    state: Mapped[str] = mapped_column(default="running", index=True)
+    reason: Mapped[str | None]
+    version: Mapped[int] = mapped_column(default=0)
+    """Counts the policy's steps, so that a step computed from stale state cannot commit."""
+    slices: Mapped[int] = mapped_column(default=0)
+    slices_done: Mapped[int] = mapped_column(default=0)
+    questions_issued: Mapped[int] = mapped_column(default=0)
+    tally: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    """Running sums, by name."""
+
+
+class PosteriorRow(Base):
+    __tablename__ = "posteriors"
+    __table_args__ = (Index(None, "session_id", "slice", "tile"), {"sqlite_autoincrement": True})
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    session_id: Mapped[SessionId]
+    slice: Mapped[int] = mapped_column(default=0)
+    tile: Mapped[int] = mapped_column(default=0)
+    round: Mapped[int]
+    arrays: Mapped[bytes] = mapped_column(deferred=True)
+
+
+class EventRow(Base):
+    __tablename__ = "events"
+    __table_args__ = (Index(None, "session_id", "id"), {"sqlite_autoincrement": True})
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    session_id: Mapped[SessionId]
+    at: Mapped[datetime] = mapped_column(default=now)
+    kind: Mapped[str]
+    slice: Mapped[int | None]
+    message: Mapped[str]

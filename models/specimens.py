@@ -1,0 +1,31 @@
+"""Uploaded image stacks."""
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from models.base import Base, Owned
+
+
+class SpecimenRow(Owned, Base):
+    __tablename__ = "specimens"
+
+    name: Mapped[str]
+    slices: Mapped[int]
+    height: Mapped[int]
+    width: Mapped[int]
+    pixel_size_nm: Mapped[float | None]
+
+
+class PlaneRow(Base):
+    """One slice's image or mask."""
+
+    __tablename__ = "specimen_planes"
+
+    specimen_id: Mapped[str] = mapped_column(
+        ForeignKey("specimens.id", ondelete="CASCADE"), primary_key=True
+    )
+    layer: Mapped[str] = mapped_column(primary_key=True)
+    slice: Mapped[int] = mapped_column(primary_key=True)
+    blob: Mapped[str]
+    labels: Mapped[list[int]]
+    """The values that a mask holds."""

@@ -1,0 +1,112 @@
+"""The typed client."""
+
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+
+import numpy as np
+from pydantic_core import to_jsonable_python
+
+from dwellwise.connection import Connection, DwellwiseError
+from dwellwise.session import Session
+from dwellwise.wire.forecasts import Forecast
+from dwellwise.wire.scorers import JobInfo, ScorerInfo
+from dwellwise.wire.sessions import SessionInfo
+from dwellwise.wire.specimens import SpecimenInfo
+
+
+class Client:
+    """Reaches the server at `url` or `DWELLWISE_URL`, with `key` or `DWELLWISE_API_KEY`."""
+
+    def __init__(
+        self, url: str | None = None, key: str | None = None, ca_file: Path | None = None
+    ) -> None:
+        self.connection = Connection(url, key, ca_file)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.connection.close()
+
+    def create_session(self, **settings: Any) -> Session:
+        """Start a session. The settings are the fields of `SessionRequest`."""
+        reply = self.connection.request(
+            "POST",
+            "/sessions",
+            json=to_jsonable_python(settings),
+            headers={"Idempotency-Key": uuid.uuid4().hex},
+        )
+        return self.session(reply.json()["id"])
+
+    def forecast(self, **settings: Any) -> Forecast:
+        """What a session with these settings is expected to take, without any beam time."""
+        body = to_jsonable_python(settings)
+        return Forecast.model_validate(self.connection.post("/forecasts", body))
+
+    def session(self, id: str) -> Session:
+        return Session(self.connection, quote(id, safe=""))
+
+    def sessions(
+        self, state: str | None = None, limit: int = 100, offset: int = 0
+    ) -> list[SessionInfo]:
+        """Newest first."""
+        page = self.connection.get("/sessions", state=state, limit=limit, offset=offset)
+        return [SessionInfo.model_validate(each) for each in page]
+
+    def upload_specimen(
+        self,
+        name: str,
+        images: Sequence[np.ndarray] | np.ndarray,
+        masks: Sequence[np.ndarray] | np.ndarray | None = None,
+        pixel_size_nm: float | None = None,
+    ) -> SpecimenInfo:
+        """Upload a stack slice by slice. If a slice is refused, nothing is left on the server."""
+        if masks is not None and len(masks) != len(images):
+            raise DwellwiseError(f"there are {len(images)} images but {len(masks)} masks")
+        if len(images) == 0 or np.ndim(images[0]) != 2:
+            raise DwellwiseError("a specimen is a stack of one or more 2D slices")
+        height, width = images[0].shape
+        frame = {"height": height, "width": width, "pixel_size_nm": pixel_size_nm}
+        created = self.connection.post("/specimens", {"name": name, "slices": len(images)} | frame)
+        path = f"/specimens/{created['id']}"
+        try:
+            for index in range(len(images)):
+                self.connection.put_array(f"{path}/slices/{index}/image", images[index])
+                if masks is not None:
+                    self.connection.put_array(f"{path}/slices/{index}/mask", masks[index])
+        except BaseException:
+            self.delete_specimen(created["id"])
+            raise
+        return SpecimenInfo.model_validate(self.connection.get(path))
+
+    def specimens(self) -> list[SpecimenInfo]:
+        return [SpecimenInfo.model_validate(each) for each in self.connection.get("/specimens")]
+
+    def delete_specimen(self, id: str) -> None:
+        self.connection.request("DELETE", f"/specimens/{id}")
+
+    def train(
+        self,
+        name: str,
+        specimen: str,
+        on_progress: Callable[[float], object] = lambda _: None,
+        **settings: Any,
+    ) -> ScorerInfo:
+        """Train a scorer and wait for it. The settings are the fields of `ScorerRequest`."""
+        body = to_jsonable_python({"name": name, "specimen": specimen} | settings)
+        scorer = ScorerInfo.model_validate(self.connection.post("/scorers", body))
+        job = scorer.job
+        while job.state in ("queued", "running"):
+            time.sleep(0.5)
+            job = JobInfo.model_validate(self.connection.get(f"/jobs/{job.id}"))
+            on_progress(job.progress)
+        if job.state != "finished":
+            raise DwellwiseError(f"training {job.state}: {job.error}")
+        return ScorerInfo.model_validate(self.connection.get(f"/scorers/{scorer.id}"))
+
+    def scorers(self) -> list[ScorerInfo]:
+        return [ScorerInfo.model_validate(each) for each in self.connection.get("/scorers")]

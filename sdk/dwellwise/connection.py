@@ -1,0 +1,81 @@
+"""HTTP to a server: the key, safe retries, and errors that carry the server's message."""
+
+import os
+import ssl
+import time
+from pathlib import Path
+from typing import Any
+
+import httpx
+import numpy as np
+
+from dwellwise import local, npy
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+RETRY_DELAYS_S = (0.1, 0.5, 1.5)
+
+
+class DwellwiseError(Exception):
+    """The server refused a request (`status` says how), or could not be reached (`None`)."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Connection:
+    def __init__(self, url: str | None, key: str | None, ca_file: Path | None) -> None:
+        address = httpx.URL(url or os.environ.get("DWELLWISE_URL") or DEFAULT_URL)
+        is_local = address.host in ("127.0.0.1", "localhost", "::1")
+        key = key or os.environ.get("DWELLWISE_API_KEY")
+        if not key and is_local and address.port and local.key_file(address.port).exists():
+            key = local.key_file(address.port).read_text()
+        if not key:
+            raise DwellwiseError(
+                f"no key for {address}: start `dwellwise serve` here, or set DWELLWISE_API_KEY"
+            )
+        self._http = httpx.Client(
+            base_url=address,
+            headers={"Authorization": f"Bearer {key}"},
+            timeout=httpx.Timeout(300, connect=10),
+            verify=ssl.create_default_context(cafile=ca_file),
+            trust_env=not is_local,  # a proxy must not see a key that is meant for this machine
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def request(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """Send a request under /v1. One that is safe to repeat is retried on a network fault."""
+        repeatable = method in ("GET", "PUT") or "Idempotency-Key" in options.get("headers", {})
+        delays = list(RETRY_DELAYS_S if repeatable else ())
+        while True:
+            try:
+                reply = self._http.request(method, f"/v1{path}", **options)
+                break
+            except httpx.TransportError as error:
+                if not delays:
+                    raise DwellwiseError(f"cannot reach {self._http.base_url}: {error}") from error
+                time.sleep(delays.pop(0))
+        if not reply.is_success:
+            is_problem = reply.headers.get("content-type") == "application/problem+json"
+            message = reply.json()["detail"] if is_problem else f"{reply.status_code} {reply.text}"
+            raise DwellwiseError(message, reply.status_code)
+        return reply
+
+    def get(self, path: str, **query: object) -> Any:
+        return self.request("GET", path, params=_given(query)).json()
+
+    def post(self, path: str, body: object = None) -> Any:
+        return self.request("POST", path, json=body).json()
+
+    def get_array(self, path: str, **query: object) -> np.ndarray:
+        return npy.loads(self.request("GET", path, params=_given(query)).content)
+
+    def put_array(self, path: str, array: np.ndarray) -> None:
+        headers = {"Content-Type": npy.MEDIA_TYPE}
+        self.request("PUT", path, content=npy.dumps(array), headers=headers)
+
+
+def _given(query: dict[str, object]) -> dict[str, object]:
+    return {name: value for name, value in query.items() if value is not None}

@@ -1,0 +1,7 @@
+"""Settings of the `interval` policy."""
+
+from dwellwise.wire.base import Request
+
+
+class IntervalOptions(Request):
+    pass

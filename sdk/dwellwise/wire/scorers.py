@@ -1,0 +1,54 @@
+"""Scorers, and the jobs that train them."""
+
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from dwellwise.wire.base import Name, Reply, Request
+from dwellwise.wire.instruments import Noise
+
+ScorerKind = Literal["neural", "svm"]
+
+
+class ScorerRequest(Request):
+    name: Name
+    """Training under a name in use adds a version; sessions keep the one that they began with."""
+    specimen: Name
+    """The id of an uploaded specimen with masks."""
+    kind: ScorerKind = "neural"
+    target_labels: list[int] | None = Field(None, min_length=1, max_length=1000)
+    """The mask values that are targets. Left out: all but 0 and the background labels."""
+    background_labels: list[int] | None = Field(None, min_length=1, max_length=1000)
+    """For painted strokes: the values that are background. Any other pixel is then unknown."""
+    noise: Noise | None = None
+    """The instrument's noise, in the specimen's units. Left out: the paper's."""
+    effort: float = Field(1.0, ge=0.001, le=20)
+    """Scales the neural scorer's training steps."""
+
+    @model_validator(mode="after")
+    def _labels_are_distinct(self) -> Self:
+        if both := set(self.target_labels or ()) & set(self.background_labels or ()):
+            raise ValueError(f"labels {sorted(both)} are both target and background")
+        return self
+
+
+class JobInfo(Reply):
+    id: str
+    kind: str
+    state: Literal["queued", "running", "finished", "failed", "cancelled"]
+    progress: float
+    """From 0 to 1."""
+    error: str | None
+
+
+class ScorerInfo(Reply):
+    id: str
+    name: str
+    kind: ScorerKind
+    created_at: datetime
+    pixel_size_nm: float | None
+    job: JobInfo
+    """The scorer can be used once this has finished."""
+    summary: dict[str, Any]
+    """What training measured on held-out labels, and its `warnings`."""

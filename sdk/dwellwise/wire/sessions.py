@@ -1,0 +1,129 @@
+"""Sessions, and the questions that they ask."""
+
+import base64
+from datetime import datetime
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from dwellwise.wire.base import MAX_SLICES, Name, Nanometres, Reply, Scans
+from dwellwise.wire.instruments import External, Simulated
+from dwellwise.wire.interval import IntervalOptions
+from dwellwise.wire.targeted import MissedShare, TargetedOptions
+
+State = Literal["running", "paused", "finished", "cancelled", "failed"]
+ENDED = ("finished", "cancelled", "failed")
+
+
+class SessionRequest(TargetedOptions, IntervalOptions):
+    name: Name | None = None
+    policy: Literal["targeted", "interval", "uniform"] = "targeted"
+    scorer: Name | None = None
+    """A trained scorer's name or id. Synthetic tissue and the `uniform` policy need none."""
+    instrument: External | Simulated = Field(Simulated(), discriminator="driver")
+    slices: int | None = Field(None, ge=1, le=MAX_SLICES)
+    """Left out: 1 on an external instrument, all of a specimen, 5 of the synthetic tissue."""
+    full_scans: Scans = 600
+    """The dose that a target should get, and that no pixel's image exceeds."""
+    slice_thickness_nm: Nanometres | None = None
+    cut_time_s: float = Field(0.0, ge=0, le=1e6)
+
+    @model_validator(mode="after")
+    def _options_fit_the_policy(self) -> Self:
+        for policy, options in (("targeted", TargetedOptions), ("interval", IntervalOptions)):
+            for name, field in options.model_fields.items():
+                changed = getattr(self, name) != field.get_default(call_default_factory=True)
+                if changed and policy != self.policy:
+                    raise ValueError(f"{name} is a setting of the {policy} policy only")
+        if self.background_scans > self.full_scans:
+            raise ValueError("background_scans is above full_scans")
+        return self
+
+
+class Usage(Reply):
+    """What an image session has spent. Times are on the instrument's clock."""
+
+    questions: int
+    mean_scans: float | None
+    """Per pixel, over the finished slices."""
+    instrument_s: float
+    """Beam time, command overhead and cutting."""
+    uniform_s: float
+    """What the finished slices would have taken at the full dose everywhere, with cutting."""
+
+
+class SessionInfo(Reply):
+    id: str
+    name: str | None
+    kind: str
+    state: State
+    reason: str | None
+    created_at: datetime
+    settings: dict[str, Any]
+    """The request with every default filled in. A resumed run uses exactly these."""
+    scorer_id: str | None
+    slices: int
+    slices_done: int
+    usage: Usage | None = None
+    missed_share: MissedShare | None = None
+
+
+class Question(Reply):
+    """Scan rows [top, bottom) and columns [a, b) of a slice, `scans` times."""
+
+    id: int
+    slice: int
+    top: int
+    bottom: int
+    a: int
+    b: int
+    k: int
+    scans: int
+    mask: str | None
+    """Base64 of `numpy.packbits` over the rectangle's flattened booleans."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.bottom - self.top, self.b - self.a
+
+    def lit(self) -> np.ndarray:
+        """Which pixels of the rectangle the beam visits."""
+        if self.mask is None:
+            return np.ones(self.shape, bool)
+        return unpack_mask(base64.b64decode(self.mask), self.shape)
+
+
+def unpack_mask(bits: bytes, shape: tuple[int, int]) -> np.ndarray:
+    flat = np.unpackbits(np.frombuffer(bits, np.uint8), count=shape[0] * shape[1])
+    return flat.reshape(shape).view(bool)
+
+
+class Batch(Reply):
+    state: State
+    reason: str | None
+    questions: list[Question]
+
+
+class QuestionRecord(Question):
+    status: str
+    gain: float | None
+    """What the policy expected from the question, in bits less λ × cost."""
+    score: float | None
+    """The scorer's reading of the answer: the paper's y."""
+    answered_at: datetime | None
+
+
+class PosteriorInfo(Reply):
+    id: int
+    slice: int
+    tile: int
+    round: int
+
+
+class Event(Reply):
+    id: int
+    at: datetime
+    kind: str
+    slice: int | None
+    message: str

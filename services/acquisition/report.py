@@ -1,0 +1,22 @@
+"""An image session's figures, from its running sums."""
+
+from collections import Counter
+
+from dwellwise.wire.sessions import SessionRequest, Usage
+from models.sessions import SessionRow
+from services.policies.targeted.audit import missed_share
+
+
+def image_report(row: SessionRow) -> dict[str, object]:
+    """The fields of `SessionInfo` that are particular to image sessions."""
+    settings, tally = SessionRequest.model_validate(row.settings), Counter(row.tally)
+    instrument, done = settings.instrument, row.slices_done
+    pixels = done * instrument.height * instrument.width
+    cutting_s = min(done, row.slices - 1) * settings.cut_time_s
+    usage = Usage(
+        questions=tally["questions"],
+        mean_scans=tally["pixel_scans_done"] / pixels if done else None,
+        instrument_s=instrument.seconds(tally["pixel_scans"], tally["questions"]) + cutting_s,
+        uniform_s=instrument.seconds(pixels * settings.full_scans, done) + cutting_s,
+    )
+    return {"usage": usage, "missed_share": missed_share(tally, settings.miss_rate)}

@@ -1,0 +1,74 @@
+"""From a request to the exact settings of a run, and from those to its policy."""
+
+from dwellwise.wire.instruments import Noise, Simulated
+from dwellwise.wire.sessions import SessionRequest
+from services.errors import InvalidError, NotFoundError
+from services.library import Library
+from services.noise import paper_noise
+from services.policies.base import Policy
+from services.policies.catalogue import make_policy
+from services.scorers.base import Scorer
+from services.scorers.catalogue import builtin_scorer
+from services.specimens import Specimens
+
+SYNTHETIC_SLICES = 5
+PIXEL_SIZE_TOLERANCE = 1.35  # training stretches its crops by about this much
+
+
+class Setup:
+    def __init__(self, specimens: Specimens, library: Library) -> None:
+        self._specimens, self._library = specimens, library
+
+    def resolve(self, request: SessionRequest) -> tuple[SessionRequest, str | None]:
+        """Fill in every default that depends on the server. Also returns the scorer's id."""
+        try:
+            filled = request.model_dump() | self._defaults(request)
+            scorer = self._library.info(request.scorer) if request.scorer else None
+        except NotFoundError as error:
+            raise InvalidError(str(error)) from error
+        settings = SessionRequest.model_validate(filled)
+        instrument = settings.instrument
+        for region in (*settings.always, *settings.never):
+            if region.bottom > instrument.height or region.b > instrument.width:
+                raise InvalidError(f"the region {region} reaches outside the frame")
+        trained, scanned = scorer and scorer.pixel_size_nm, instrument.pixel_size_nm
+        if trained and scanned and max(trained / scanned, scanned / trained) > PIXEL_SIZE_TOLERANCE:
+            raise InvalidError(
+                f"scorer {request.scorer!r} learnt from {trained:g} nm pixels, but these "
+                f"are {scanned:g} nm; train one on slices of that size"
+            )
+        return settings, scorer.id if scorer else None
+
+    def scorer(self, settings: SessionRequest, scorer_id: str | None) -> Scorer | None:
+        instrument = settings.instrument
+        if scorer_id:
+            return self._library.load(scorer_id)
+        synthetic = isinstance(instrument, Simulated) and instrument.specimen is None
+        if synthetic and settings.policy != "uniform":
+            return builtin_scorer("svm" if settings.policy == "interval" else "neural")
+        return None
+
+    def policy(self, settings: SessionRequest, scorer_id: str | None) -> Policy:
+        return make_policy(settings, self.scorer(settings, scorer_id))
+
+    def _defaults(self, request: SessionRequest) -> dict[str, object]:
+        instrument = request.instrument
+        if not isinstance(instrument, Simulated):
+            return {"slices": request.slices or 1}
+        if instrument.specimen is None:
+            instrument = instrument.model_copy(update={"noise": instrument.noise or Noise()})
+            return {"slices": request.slices or SYNTHETIC_SLICES, "instrument": instrument}
+        info = self._specimens.info(instrument.specimen)
+        frame = {"height": info.height, "width": info.width}
+        for side in instrument.model_fields_set & frame.keys():
+            if getattr(instrument, side) != frame[side]:
+                raise InvalidError(f"the specimen's {side} is {frame[side]}; leave `{side}` out")
+        if (request.slices or 0) > info.slices:
+            raise InvalidError(f"the specimen has only {info.slices} slices")
+        first = self._specimens.images(info.id)[0]
+        known = {
+            "noise": instrument.noise or paper_noise(first),
+            "pixel_size_nm": instrument.pixel_size_nm or info.pixel_size_nm,
+        }
+        instrument = instrument.model_copy(update=frame | known)
+        return {"slices": request.slices or info.slices, "instrument": instrument}

@@ -1,0 +1,98 @@
+"""Rebuilds, from the store, what a policy is shown for its next step."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy import select
+
+from models.acquisition import PolicyStateRow, QuestionRow, TileRow
+from models.sessions import SessionRow
+from services.acquisition.questions import ask_of, pixels_of
+from services.arrays import Arrays, unpack
+from services.canvas import Canvas
+from services.errors import ConflictError
+from services.geometry import Rect
+from services.policies.base import Answer, Situation
+from services.storage.database import Transaction
+from services.storage.store import Store, fetch
+
+
+@dataclass(frozen=True)
+class Due:
+    session: SessionRow
+    tile: TileRow
+    answered: list[list[QuestionRow]]
+    """The questions behind each of the situation's answers."""
+    situation: Situation
+
+
+@dataclass(frozen=True)
+class _Kept:
+    """A tile's canvas after a round. Only a cache: without it, the answers are read again."""
+
+    slice: int
+    round: int
+    canvas: Canvas
+    carried: Arrays
+
+
+class Situations:
+    def __init__(self, store: Store, session_id: str, policy_version: int) -> None:
+        self._store, self._id, self._policy_version = store, session_id, policy_version
+        self._kept: dict[int, _Kept] = {}
+
+    def next_due(self) -> Due | None:
+        """The next step's situation, once every answer that it waits for is in."""
+        in_play = select(TileRow).filter_by(session_id=self._id).where(TileRow.turn.is_not(None))
+        with self._store.db.read() as db:
+            session = fetch(db, SessionRow, self._id)
+            tiles = db.scalars(in_play.order_by(TileRow.turn, TileRow.index)).all()
+            if session.state != "running" or not tiles:
+                return None
+            tile, slice = tiles[0], session.slices_done
+            asked = select(QuestionRow).filter_by(session_id=self._id, slice=slice, tile=tile.index)
+            unanswered = asked.filter_by(round=tile.round).where(QuestionRow.blob.is_(None))
+            if db.scalar(unanswered.with_only_columns(QuestionRow.id).limit(1)):
+                return None
+            self._kept = {t.index: self._kept[t.index] for t in tiles if t.index in self._kept}
+            kept = self._kept.pop(tile.index, None)
+            if kept is None or (kept.slice, kept.round) != (slice, tile.round - 1):
+                blank = Canvas(Rect.whole(Rect.of(tile).shape))
+                kept = _Kept(slice, 0, blank, self._saved(db, tile, slice, "carried"))
+            rows = db.scalars(asked.where(QuestionRow.round > kept.round)).all()
+            state = self._saved(db, tile, slice, "state")
+
+        asks: dict[int, list[QuestionRow]] = {}
+        for row in sorted(rows, key=lambda row: (row.round, row.ask, row.id)):
+            asks.setdefault(row.ask, []).append(row)
+        place, answered, answers, pending = Rect.of(tile), [], [], []
+        for parts in asks.values():
+            ask = ask_of(parts, place)
+            if parts[0].round > tile.round:
+                pending.append(ask)
+                continue
+            answer = Answer(ask, self._mean(parts))
+            kept.canvas.add(ask.rect, answer.pixels, ask.scans, ask.mask)
+            if parts[0].round == tile.round:
+                answered.append(parts)
+                answers.append(answer)
+        self._kept[tile.index] = _Kept(slice, tile.round, kept.canvas, kept.carried)
+        situation = Situation(slice, place, kept.canvas, answers, pending, state, kept.carried)
+        return Due(session, tile, answered, situation)
+
+    def _mean(self, parts: list[QuestionRow]) -> np.ndarray:
+        pixels = [pixels_of(part, self._store.blobs) for part in parts]
+        if len(parts) == 1:
+            return pixels[0]
+        with np.errstate(all="ignore"):  # unlit pixels may hold anything
+            return np.average(pixels, axis=0, weights=[float(part.scans) for part in parts])
+
+    def _saved(self, db: Transaction, tile: TileRow, slice: int, role: str) -> Arrays:
+        if (row := db.get(PolicyStateRow, (self._id, tile.index, slice, role))) is None:
+            return {}
+        if row.version != self._policy_version:
+            raise ConflictError(
+                f"the policy's state has version {row.version}, and this server reads version "
+                f"{self._policy_version}; go on with the release that began the session"
+            )
+        return unpack(row.arrays)

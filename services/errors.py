@@ -1,0 +1,21 @@
+"""Refusals. The app turns each into a problem document, in one place."""
+
+
+class RefusalError(Exception):
+    """The message names the cause, for the user to read."""
+
+
+class InvalidError(RefusalError):
+    pass
+
+
+class NotFoundError(RefusalError):
+    pass
+
+
+class ConflictError(RefusalError):
+    pass
+
+
+class TooLargeError(RefusalError):
+    pass

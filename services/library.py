@@ -1,0 +1,78 @@
+"""The named scorers that sessions choose from."""
+
+from functools import lru_cache
+
+from sqlalchemy import or_, select
+
+from dwellwise.wire.scorers import ScorerInfo, ScorerRequest
+from models.jobs import JobRow
+from models.scorers import ScorerRow
+from models.sessions import SessionRow
+from services.arrays import unpack
+from services.errors import ConflictError, InvalidError, NotFoundError
+from services.jobs.queue import Jobs
+from services.jobs.training import check_trainable
+from services.scorers.base import Scorer
+from services.scorers.catalogue import KINDS
+from services.specimens import Specimens
+from services.storage.store import Caller, Store, fetch
+
+NEWEST_FIRST = select(ScorerRow).order_by(ScorerRow.created_at.desc())
+
+
+class Library:
+    def __init__(self, store: Store, specimens: Specimens, jobs: Jobs) -> None:
+        self._store, self._specimens, self._jobs = store, specimens, jobs
+        self.load = lru_cache(maxsize=16)(self._load)
+
+    def train(self, caller: Caller, request: ScorerRequest) -> ScorerInfo:
+        try:
+            check_trainable(self._specimens, request)
+        except NotFoundError as error:
+            raise InvalidError(str(error)) from error
+        row = ScorerRow(
+            name=request.name,
+            kind=request.kind,
+            pixel_size_nm=self._specimens.info(request.specimen).pixel_size_nm,
+            job=JobRow(kind="train", request=request.model_dump(), **vars(caller)),
+            **vars(caller),
+        )
+        with self._store.db.write() as db:
+            db.add(row)
+        self._jobs.wake()
+        return ScorerInfo.model_validate(row)
+
+    def page(self, limit: int, offset: int) -> list[ScorerInfo]:
+        with self._store.db.read() as db:
+            rows = db.scalars(NEWEST_FIRST.limit(limit).offset(offset))
+            return [ScorerInfo.model_validate(row) for row in rows]
+
+    def info(self, name_or_id: str) -> ScorerInfo:
+        """A name stands for its newest trained version, or failing that its newest."""
+        named = NEWEST_FIRST.where(or_(ScorerRow.id == name_or_id, ScorerRow.name == name_or_id))
+        with self._store.db.read() as db:
+            rows = db.scalars(named).all()
+            if not rows:
+                names = db.scalars(select(ScorerRow.name).distinct().limit(20)).all()
+                raise NotFoundError(f"there is no scorer {name_or_id!r}; the server has {names}")
+        trained = (row for row in rows if row.job.state == "finished")
+        return ScorerInfo.model_validate(next(trained, rows[0]))
+
+    def delete(self, id: str) -> None:
+        with self._store.db.write() as db:
+            row = fetch(db, ScorerRow, id)
+            if row.job.state in ("queued", "running"):
+                raise ConflictError(f"the scorer is being trained; cancel job {row.job_id} first")
+            if user := db.scalar(select(SessionRow.id).filter_by(scorer_id=id).limit(1)):
+                raise ConflictError(f"session {user} was acquired with this scorer")
+            db.delete(row)
+            db.delete(row.job)
+        if row.blob:
+            self._store.blobs.delete(row.blob)
+
+    def _load(self, id: str) -> Scorer:
+        with self._store.db.read() as db:
+            row = fetch(db, ScorerRow, id)
+        if row.blob is None or row.job.state != "finished":
+            raise ConflictError(f"scorer {row.name!r} is not trained: its job is {row.job.state}")
+        return KINDS[row.kind].from_arrays(unpack(self._store.blobs.get(row.blob)))

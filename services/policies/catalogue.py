@@ -1,0 +1,24 @@
+"""Builds the policy that a session's settings name."""
+
+from dwellwise.wire.sessions import SessionRequest
+from services.errors import InvalidError
+from services.policies.base import Policy
+from services.policies.targeted import TargetedPolicy
+from services.policies.uniform import UniformPolicy
+from services.scorers.base import Scorer
+from services.scorers.neural import NeuralScorer
+
+
+def make_policy(settings: SessionRequest, scorer: Scorer | None) -> Policy:
+    if settings.policy == "uniform":
+        return UniformPolicy(settings)
+    if scorer is None:
+        raise InvalidError(
+            f"the {settings.policy} policy needs a scorer: train one with `dwellwise train` and "
+            'name it in "scorer", or choose the uniform policy'
+        )
+    if not isinstance(scorer, NeuralScorer):
+        raise InvalidError(
+            f"the targeted policy needs a neural scorer, not one of kind {scorer.kind}"
+        )
+    return TargetedPolicy(settings, scorer)

@@ -1,0 +1,40 @@
+"""The posterior of one tile, from its answers so far and from the last slice."""
+
+import numpy as np
+
+from services.arrays import Arrays
+from services.policies.base import Situation
+from services.policies.targeted import memory
+from services.policies.targeted.knobs import K
+from services.posteriors import maps
+from services.scorers.neural import NeuralScorer
+from services.scorers.views import Levels, View, view_of
+
+
+def current_view(
+    situation: Situation, state: Arrays, drift_px: int
+) -> tuple[View, memory.Link | None]:
+    view = view_of(situation.canvas, Levels(*state["levels"].tolist()))
+    if "pixels" not in situation.carried:
+        return view, None
+    if "link" in state:
+        rows, columns, change = state["link"].tolist()
+        link = memory.Link(int(rows), int(columns), change)
+    else:
+        link = memory.link(situation.carried, view, drift_px)
+    return memory.with_last_pixels(view, situation.carried, link), link
+
+
+def believe(scorer: NeuralScorer, situation: Situation, state: Arrays, drift_px: int) -> Arrays:
+    """The entries of `state` that a new reading changes; `log_odds` holds the posterior's codes."""
+    view, link = current_view(situation, state, drift_px)
+    readings = int(state.get("readings", 0))
+    log_odds = scorer.read(view, turn=3 * situation.slice + readings)
+    if readings:
+        # The network errs differently on each mirror image, so its last reading still adds news.
+        log_odds += np.float32(K.get("r", 0.3)) * (maps.dequantise(state["own"]) - log_odds)
+    kept = {"own": maps.quantise(log_odds), "readings": np.array(readings + 1)}
+    if link:
+        log_odds = memory.with_last_posterior(log_odds, situation.carried, link)
+        kept["link"] = np.array([link.rows, link.columns, link.change])
+    return kept | {"log_odds": maps.quantise(log_odds)}

@@ -1,0 +1,113 @@
+"""Top-ups for an instrument that scans rectangles: split a box while that pays for a command."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from services.geometry import Rect
+from services.policies.targeted.pricing import Price
+
+
+class Box(NamedTuple):
+    rect: Rect
+    scans: int
+    gain: float
+    """Loss saved less dose and overhead, in scans of one cell."""
+
+
+def fill(cells: np.ndarray) -> Iterator[Rect]:
+    """Disjoint rectangles that cover exactly the set cells."""
+    cuts = [0, *(np.flatnonzero((cells[1:] != cells[:-1]).any(1)) + 1).tolist(), len(cells)]
+    tops: dict[tuple[int, int], int] = {}
+    for top, _ in pairwise([*cuts, 0]):
+        edges = np.flatnonzero(np.diff(cells[top : top + 1].ravel(), prepend=False, append=False))
+        runs = list(zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True))
+        yield from (Rect(tops.pop(run), top, *run) for run in list(tops) if run not in runs)
+        tops = dict.fromkeys(runs, top) | tops
+
+
+class BoxPlanner:
+    """Chooses disjoint boxes by cutting the frame in two, again and again, where most is wasted."""
+
+    def __init__(
+        self, p: np.ndarray, dose: np.ndarray, steps: np.ndarray, price: Price, overhead: float
+    ) -> None:
+        """`steps` are the scan counts on offer, and `overhead` is in scans of one cell."""
+        self._dose, self._steps, self._full, self._overhead = (
+            dose,
+            steps,
+            price.full_scans,
+            overhead,
+        )
+        doses = np.arange(price.full_scans + 1)
+        saved = price.loss(doses) - price.loss(doses + steps[:, None])
+        gains = p * saved.astype(np.float32)[:, dose] - steps.astype(np.float32)[:, None, None]
+        gains[dose + steps[:, None, None] > price.full_scans] = -1e12
+        self._best = np.maximum(gains.max(0), 0)
+        self._need = np.where(self._best > 0, steps[gains.argmax(0)], 0)
+        self._gains = gains
+
+    def plan(self) -> list[Box]:
+        return self._plan(Rect.whole(self._dose.shape))
+
+    def _plan(self, region: Rect) -> list[Box]:
+        if (limit := self._best[region.area].sum() - self._overhead) <= 0:
+            return []
+        region = Rect.around(self._need[region.area] > 0).moved(region.top, region.a)
+        one = self._one_box(region)
+        boxes = [one] if one.gain > 0 else []
+        # Two boxes pay the overhead twice, so they cannot beat one that comes this near the limit.
+        if one.gain > max(limit - self._overhead, 0) or region.pixels == 1:
+            return boxes
+        parts = [box for half in self._halves(region) for box in self._plan(half)]
+        return parts if sum(box.gain for box in parts) > one.gain else boxes
+
+    def _one_box(self, region: Rect) -> Box:
+        """The best box inside the region, found for each step by trimming its sides in turn."""
+        gains = self._gains[:, *region.area]
+        candidates = []
+        for gain, scans in zip(gains, self._steps.tolist(), strict=True):
+            top, bottom = _best_run(gain.sum(1))
+            a, b = _best_run(gain[top:bottom].sum(0))
+            top, bottom = _best_run(gain[:, a:b].sum(1))
+            rect = Rect(top, bottom, a, b)
+            worth = float(gain[rect.area].sum()) - self._overhead
+            candidates.append(Box(rect.moved(region.top, region.a), scans, worth))
+        return max(candidates, key=lambda box: box.gain)
+
+    def _halves(self, region: Rect) -> tuple[Rect, Rect]:
+        need = self._need[region.area]
+        across, down = _cut_costs(need), _cut_costs(need.T)
+        if across.min(initial=np.inf) < down.min(initial=np.inf):
+            cut = region.top + 1 + int(across.argmin())
+            return region._replace(bottom=cut), region._replace(top=cut)
+        cut = region.a + 1 + int(down.argmin())
+        return region._replace(b=cut), region._replace(a=cut)
+
+
+def _best_run(values: np.ndarray) -> tuple[int, int]:
+    """The non-empty run with the largest sum."""
+    sums = np.zeros(len(values) + 1)
+    np.cumsum(values, out=sums[1:])
+    end = int((sums[1:] - np.minimum.accumulate(sums[:-1])).argmax()) + 1
+    return int(sums[:end].argmin()), end
+
+
+def _cut_costs(need: np.ndarray) -> np.ndarray:
+    """For a cut below each row but the last: the dose that the two sides' bounding boxes take."""
+    wanted = need > 0
+    rows, columns = need.shape
+    used, row = wanted.any(1), np.arange(rows)
+    extents = np.where(
+        used,
+        [row + 1, -row, columns - wanted[:, ::-1].argmax(1), -wanted.argmax(1), need.max(1)],
+        -(rows + columns),
+    )
+    above = np.maximum.accumulate(extents, 1)[:, :-1]
+    below = np.maximum.accumulate(extents[:, ::-1], 1)[:, -2::-1]
+    costs = sum((s[0] + s[1]) * (s[2] + s[3]) * s[4].astype(float) for s in (above, below))
+    # A cut through a target costs a second command on it, and cuts near the edge make no headway.
+    through = (np.minimum(need[1:], need[:-1])).sum(1)
+    return costs + 8 * through + need.sum() * 0.5 * np.abs(row[1:] / rows - 0.5)

@@ -1,0 +1,104 @@
+"""What a tile expects of its next slice, from its last ones, and so how it will spend."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dwellwise.wire.sessions import SessionRequest
+from services.arrays import Arrays
+from services.geometry import Rect
+from services.policies.targeted.knobs import K
+from services.policies.targeted.ladder import LADDERS, choose_ladder, rungs
+from services.policies.targeted.pricing import Price, choose_price
+from services.scorers.views import CELL
+
+MEMORY = 0.75  # how much of the outlook survives each slice
+SURVEY_NOISE = 1.0  # of a cell, in units of contrast
+
+
+@dataclass(frozen=True)
+class Outlook:
+    census: np.ndarray
+    """Of recent final posteriors. It starts as the scorer's, on its held-out labels."""
+    noise: float
+    """`Levels.noise`."""
+    cost: float
+    """Of a recent slice in scans per pixel, commands included; 0 before the first."""
+    change: float
+    """Between recent slices: `memory.Link.change`."""
+    alarm: float = 0.0
+    """Raised to 1 by an audit's find."""
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Outlook":
+        return cls(arrays["census"], *arrays["outlook"].tolist())
+
+    def to_arrays(self) -> Arrays:
+        figures = [self.noise, self.cost, self.change, self.alarm]
+        return {"census": self.census, "outlook": np.array(figures)}
+
+    def after(self, slice: "Outlook") -> "Outlook":
+        return replace(
+            slice,
+            census=MEMORY * self.census + (1 - MEMORY) * slice.census,
+            cost=MEMORY * (self.cost or slice.cost) + (1 - MEMORY) * slice.cost,
+            alarm=max(slice.alarm, 0.9 * self.alarm),
+        )
+
+
+class Terms:
+    """A tile's costs and limits, in scans per pixel."""
+
+    def __init__(self, settings: SessionRequest, tile: Rect, outlook: Outlook) -> None:
+        self._settings, self._outlook = settings, outlook
+        instrument = settings.instrument
+        self.overhead = instrument.seconds(0, 1) / instrument.seconds(tile.pixels, 0)
+        self.allowance = allowance(settings)
+        # Before the first slice, guess that a top-up takes twice the targets' area.
+        self.cost = outlook.cost or settings.full_scans / 15 + 5 * self.overhead
+
+    def adapting_pays(self) -> bool:
+        """Whether a survey and top-ups should beat one command at the full dose."""
+        uniform = self._settings.full_scans + self.overhead
+        if uniform > self.allowance:
+            return True
+        if self._outlook.cost:
+            return self._outlook.cost < 0.9 * uniform
+        return self.overhead < 0.05 * uniform
+
+    def survey_scans(self) -> int:
+        settings, outlook = self._settings, self._outlook
+        # Where the last slice is no help, the survey must carry the scorer alone.
+        noise = K.get("sn", SURVEY_NOISE) / (1 + K.get("sc", 0.4) * min(outlook.change, 1))
+        needed = (outlook.noise / CELL / noise) ** 2
+        scans = min(
+            max(needed, K.get("ss", 0.07) * self.cost), settings.full_scans / 4, self.allowance / 4
+        )
+        return max(
+            settings.instrument.split_scans(max(round(scans), 1))[0], settings.background_scans
+        )
+
+    def doses_and_price(self, survey: int) -> tuple[np.ndarray, Price]:
+        settings, census = self._settings, self._outlook.census
+        doses = rungs(LADDERS[-2], survey, settings.full_scans)
+
+        def priced(doses: np.ndarray, fixed: float) -> Price:
+            return choose_price(census, doses, settings.miss_rate, fixed, self.allowance)
+
+        if not settings.instrument.masks:
+            # Most of what boxes cost is their corners and commands, which no pixel's dose explains.
+            return doses, priced(doses, K.get("fx", 0.6) * self.cost).scaled(K.get("bp", 1))
+        doses = choose_ladder(
+            census, priced(doses, len(doses) * self.overhead), survey, self.overhead
+        )
+        return doses, priced(doses, len(doses) * self.overhead)
+
+
+def allowance(settings: SessionRequest) -> float:
+    """The scans per pixel, commands included, that the time budget leaves for each slice."""
+    if settings.time_budget_h is None:
+        return math.inf
+    slices, instrument = settings.slices or 1, settings.instrument
+    seconds = (settings.time_budget_h * 3600 - (slices - 1) * settings.cut_time_s) / slices
+    return seconds / instrument.seconds(instrument.height * instrument.width, 0)

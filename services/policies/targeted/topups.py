@@ -1,0 +1,86 @@
+"""The next round's questions, for either kind of instrument."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from services.geometry import bin_mean, bin_with
+from services.policies.base import Ask
+from services.policies.targeted.boxes import BoxPlanner
+from services.policies.targeted.knobs import K
+from services.policies.targeted.ladder import worth_climbing
+from services.policies.targeted.layout import Layout
+from services.policies.targeted.pricing import Price
+
+SURVEY, LOOK, TOP_UP, AUDIT = 1, 2, 3, 4  # the question types, k
+
+
+@dataclass(frozen=True)
+class Round:
+    asks: Sequence[Ask]
+    next_rung: int | None
+    """None when no scoring follows."""
+    meanwhile: Sequence[Ask] = ()
+
+    @property
+    def every_ask(self) -> list[Ask]:
+        return [*self.asks, *self.meanwhile]
+
+
+@dataclass(frozen=True)
+class TopUps:
+    layout: Layout
+    p: np.ndarray
+    dose: np.ndarray
+    """Ordered so far."""
+    doses: np.ndarray
+    """The ladder, from the survey's dose to the full one."""
+    rung: int
+
+    def masks(self, price: Price, forced: np.ndarray) -> Round:
+        """A look at the next rung; from half the dose up, more scans tell the scorer no more."""
+        dose, steps, asks = self.dose, np.diff(self.doses), list[Ask]()
+        for rung in range(self.rung, len(steps)):
+            is_look = 2 * self.doses[rung + 1] < price.full_scans
+            # A look also buys knowledge, which the price of dose alone leaves out.
+            worth = price.scaled(K.get("lk", 1.5)) if is_look else price
+            cells = (
+                worth_climbing(self.p, dose, steps[rung:], worth) | forced
+            ) & self.layout.allowed
+            asks += self.layout.asks(cells, LOOK if is_look else TOP_UP, int(steps[rung]))
+            if asks and is_look:
+                return Round(asks, rung + 1)
+            dose = dose + cells * dose.dtype.type(steps[rung])
+        return Round(asks, None)
+
+    def boxes(self, price: Price, forced: np.ndarray, overhead_px: float) -> Round:
+        """Boxes around what is sure, and a look at what is not; then what those have shown.
+
+        `overhead_px` is a command's cost in scans of one pixel.
+        """
+        layout, full, survey = self.layout, price.full_scans, int(self.doses[0])
+        look = int(K.get("bl", 0.1) * full)
+        p = bin_mean(self.p, layout.grid)
+        dose = bin_with(
+            np.maximum, np.where(layout.allowed & ~forced, self.dose, full), layout.grid
+        )
+        offered = [look, full // 2 + full % 2 - survey, full - survey, full - survey - look]
+        steps = np.unique([step for step in offered[: 4 if self.rung else 3] if step > 0])
+        if survey >= full:
+            return Round([], None)
+        overhead = overhead_px / layout.block_pixels
+        asks = [] if self.rung else layout.asks(forced, TOP_UP, full - survey)
+        for box in BoxPlanner(p, dose, steps, price, overhead).plan():
+            chance = min(K.get("bc", 1.2) * float(p[box.rect.area].max()), 1)
+            later = overhead + box.rect.pixels * (box.scans - look)
+            if self.rung == 0 and 0 < look <= box.scans and chance * later <= later - overhead:
+                asks.append(layout.box(box.rect, LOOK, look))
+            else:
+                asks.append(layout.box(box.rect, TOP_UP, box.scans))
+        if self.rung:
+            return Round(asks, None)
+        # The beam stays busy on the largest top-up while the others' answers are scored.
+        top_ups = [ask for ask in asks if ask.k == TOP_UP]
+        busy = [max(top_ups, key=lambda ask: ask.pixel_scans)] if len(top_ups) > 3 else []
+        return Round([ask for ask in asks if not busy or ask is not busy[0]], 1, busy)

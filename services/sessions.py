@@ -1,0 +1,129 @@
+"""The life of a session of any kind: its record, its states, its events and posteriors."""
+
+import hashlib
+import io
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from pydantic import BaseModel
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+
+from dwellwise.wire.sessions import ENDED, Event, PosteriorInfo, SessionInfo, State
+from models.sessions import EventRow, PosteriorRow, SessionRow
+from services.acquisition.report import image_report
+from services.arrays import unpack
+from services.errors import ConflictError, NotFoundError
+from services.signals import Signals
+from services.storage.database import Transaction
+from services.storage.store import Caller, Store, fetch
+
+
+def set_state(db: Transaction, row: SessionRow, state: State, reason: str | None = None) -> None:
+    """The one place where a session changes state. The row must be locked."""
+    row.state, row.reason = state, reason
+    db.add(EventRow(session_id=row.id, kind=state, message=reason or f"the session is {state}"))
+
+
+def add_to_tally(row: SessionRow, figures: Mapping[str, float]) -> None:
+    sums = {name: row.tally.get(name, 0) + value for name, value in figures.items()}
+    row.tally = row.tally | sums
+
+
+def describe(row: SessionRow) -> SessionInfo:
+    report = image_report(row) if row.kind == "image" else {}
+    return SessionInfo.model_validate(row).model_copy(update=report)
+
+
+class Sessions:
+    def __init__(self, store: Store, signals: Signals) -> None:
+        self._store, self._signals = store, signals
+
+    def create(
+        self,
+        caller: Caller,
+        request: BaseModel,
+        idempotency_key: str | None,
+        build: Callable[[SessionRow], Callable[[Transaction], None]],
+    ) -> str:
+        """Record a new session, or return the one that the key already made.
+
+        `build` fills in the row, and returns what adds the session's other rows to its transaction.
+        """
+        digest = hashlib.sha256(request.model_dump_json(exclude_unset=True).encode()).hexdigest()
+        if earlier := self._made_with(caller, idempotency_key, digest):
+            return earlier
+        row = SessionRow(idempotency_key=idempotency_key, request_digest=digest, **vars(caller))
+        add_rest = build(row)
+        try:
+            with self._store.db.write() as db:
+                db.add(row)
+                db.flush()
+                add_rest(db)
+        except IntegrityError:
+            if twin := self._made_with(caller, idempotency_key, digest):
+                return twin
+            raise
+        return row.id
+
+    def _made_with(self, caller: Caller, key: str | None, digest: str) -> str | None:
+        if key is None:
+            return None
+        with self._store.db.read() as db:
+            row = db.scalar(select(SessionRow).filter_by(owner=caller.owner, idempotency_key=key))
+        if row and row.request_digest != digest:
+            raise ConflictError("this Idempotency-Key was already used with another request")
+        return row.id if row else None
+
+    def info(self, id: str) -> SessionInfo:
+        with self._store.db.read() as db:
+            return describe(fetch(db, SessionRow, id))
+
+    def page(self, state: State | None, limit: int, offset: int) -> list[SessionInfo]:
+        query = select(SessionRow).order_by(SessionRow.created_at.desc())
+        query = query.filter_by(state=state) if state else query
+        with self._store.db.read() as db:
+            return [describe(row) for row in db.scalars(query.limit(limit).offset(offset))]
+
+    def change_state(self, id: str, state: State, reason: str | None = None) -> SessionInfo:
+        """Asking for the state that a session is in changes nothing. An ended one stays so."""
+        with self._store.db.write() as db:
+            row = fetch(db, SessionRow, id, lock=True)
+            if row.state != state:
+                if row.state in ENDED:
+                    raise ConflictError(f"the session is already {row.state}")
+                set_state(db, row, state, reason)
+        self._signals.send(id)
+        return describe(row)
+
+    def delete(self, id: str) -> None:
+        with self._store.db.write() as db:
+            row = fetch(db, SessionRow, id, lock=True)
+            if row.state not in ENDED:
+                raise ConflictError(f"the session is {row.state}; cancel it before deleting it")
+            db.delete(row)
+        self._store.blobs.delete_folder(f"sessions/{id}")
+
+    def events(self, id: str, after: int, limit: int) -> list[Event]:
+        query = select(EventRow).filter_by(session_id=id).where(EventRow.id > after)
+        with self._store.db.read() as db:
+            fetch(db, SessionRow, id)
+            rows = db.scalars(query.order_by(EventRow.id).limit(limit))
+            return [Event.model_validate(row) for row in rows]
+
+    def posteriors(self, id: str, slice: int | None, after: int, limit: int) -> list[PosteriorInfo]:
+        query = select(PosteriorRow).filter_by(session_id=id).where(PosteriorRow.id > after)
+        query = query if slice is None else query.filter_by(slice=slice)
+        with self._store.db.read() as db:
+            fetch(db, SessionRow, id)
+            rows = db.scalars(query.order_by(PosteriorRow.id).limit(limit))
+            return [PosteriorInfo.model_validate(row) for row in rows]
+
+    def posterior_npz(self, id: str, posterior_id: int) -> bytes:
+        query = select(PosteriorRow.arrays).filter_by(session_id=id, id=posterior_id)
+        with self._store.db.read() as db:
+            if (packed := db.scalar(query)) is None:
+                raise NotFoundError(f"session {id!r} keeps no posterior {posterior_id}")
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, allow_pickle=False, **unpack(packed))
+        return buffer.getvalue()
