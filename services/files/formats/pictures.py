@@ -1,0 +1,42 @@
+"""PNG, BMP and JPEG. Their resolution is a printer's, so they give no pixel size."""
+
+from functools import partial
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+from PIL import Image
+
+from services.errors import InvalidError
+from services.files.planes import Plane, Raw
+
+Image.MAX_IMAGE_PIXELS = None  # Pillow's limit is below a large slice; `Plane` has its own
+
+FORMATS = ("PNG", "BMP", "JPEG")
+PNG_BIT_DEPTH_AT = 24  # in the IHDR chunk, which the PNG standard puts first
+
+
+def read(file: Path) -> list[Plane]:
+    with Image.open(file, formats=FORMATS) as picture:
+        if getattr(picture, "n_frames", 1) > 1:
+            raise InvalidError("it is an animation; save it as a TIFF stack")
+        if picture.mode == "CMYK":
+            raise InvalidError("it is in CMYK colour; save it as grey")
+        shape, is_png = (picture.height, picture.width), picture.format == "PNG"
+    with file.open("rb") as stream:
+        deep = is_png and stream.read(PNG_BIT_DEPTH_AT + 1)[-1] == 16
+    dtype = np.dtype(np.uint16 if deep else np.uint8)
+    return [Plane(file, shape, dtype, partial(_decode_deep if deep else _decode, file))]
+
+
+def _decode(file: Path) -> Raw:
+    with Image.open(file, formats=FORMATS) as picture:
+        pixels = np.asarray(picture)
+        colours = picture.getpalette() if picture.mode == "P" else None
+        palette = np.array(colours, np.uint8).reshape(-1, 3) if colours else None
+        return Raw(pixels, palette, lossy=picture.format == "JPEG")
+
+
+def _decode_deep(file: Path) -> Raw:
+    """Pillow would cut 16-bit colour or alpha down to 8 bits."""
+    return Raw(imagecodecs.png_decode(file.read_bytes()))
