@@ -2,6 +2,17 @@
 
 from dwellwise.client import Client
 from dwellwise.connection import DwellwiseError
+from dwellwise.instrument import Focusing, Instrument, InstrumentError, Scan
 from dwellwise.session import Session
+from dwellwise.wire.instruments import Capabilities
 
-__all__ = ["Client", "DwellwiseError", "Session"]
+__all__ = [
+    "Capabilities",
+    "Client",
+    "DwellwiseError",
+    "Focusing",
+    "Instrument",
+    "InstrumentError",
+    "Scan",
+    "Session",
+]

@@ -1,9 +1,10 @@
 """The built-in runner: plays the simulated SEM against a session."""
 
 from dwellwise import npy
+from dwellwise.instrument import Scan
 from dwellwise.wire.instruments import Simulated
 from services.acquisition.exchange import Exchange
-from services.instruments.simulator import SimulatedSem
+from services.instruments.simulator import Simulator
 from services.instruments.tissue import StackTissue, SyntheticTissue, Tissue
 from services.specimens import Specimens
 
@@ -15,14 +16,13 @@ class Runner:
         tissue: Tissue = SyntheticTissue(instrument.seed)
         if instrument.specimen:
             tissue = StackTissue(specimens.images(instrument.specimen))
-        assert instrument.noise is not None
-        self._sem = SimulatedSem(tissue, instrument.noise, instrument.seed)
+        self._sem = Simulator(instrument, tissue)
         self._exchange, self._id = exchange, session_id
 
     def step(self) -> bool:
         """Answer the open questions, and say whether there were any."""
         questions = self._exchange.batch(self._id).questions
         for question in questions:
-            body = npy.dumps(self._sem.scan(question))
+            body = npy.dumps(self._sem.scan(Scan.of(question, self._sem.capabilities)))
             self._exchange.answer(self._exchange.question(self._id, question.id), body)
         return bool(questions)

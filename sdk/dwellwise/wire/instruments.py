@@ -1,10 +1,16 @@
 """What an instrument declares about itself."""
 
-from typing import Literal
+import math
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from dwellwise.wire.base import Name, Nanometres, Request, Side
+from dwellwise.exposure import Exposure, Timing
+from dwellwise.wire.base import Name, Nanometres, Request, Scans, Side
+
+INSTRUMENT_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+
+Nanoseconds = Annotated[float, Field(gt=0, le=1e14)]
 
 
 class Noise(Request):
@@ -31,11 +37,48 @@ class Capabilities(Request):
     alignment: int = Field(1, ge=1, le=256)
     """A rectangle's edges lie on multiples of this many pixels, or on the frame's edge."""
     drift_px: int = Field(0, ge=0, le=64)
-    """How far a scan may land from where it was aimed."""
+    """How far, along each axis, a slice's survey may land from where it was aimed, and a rescan
+    from the survey. Rescans are registered only if this is above 0."""
+    dwells_ns: Annotated[tuple[Nanoseconds, ...], Field(max_length=256)] | None = None
+    """The dwell times on offer: `scan_time_ns` and multiples of it. Left out: every multiple."""
+    max_dwell_ns: Nanoseconds | None = None
+    integration: tuple[Scans, Scans] | None = None
+    """The fewest and the most frames that one command can average. One frame is always allowed."""
+    detector_range: tuple[float, float] | None = None
+    """The values at which the detector clips."""
+    confirms: bool = False
+    """Whether it claims each question before firing, and reports its failures and its cuts."""
+
+    @model_validator(mode="after")
+    def _limits_agree(self) -> Self:
+        if self.dwells_ns is not None:
+            multiples = [dwell / self.scan_time_ns for dwell in self.dwells_ns]
+            if not all(math.isclose(each, round(min(each, 2**53))) for each in multiples):
+                raise ValueError("each of dwells_ns must be a whole multiple of scan_time_ns")
+            if 1 not in map(round, multiples):
+                raise ValueError("dwells_ns must hold scan_time_ns itself")
+        if self.max_dwell_ns is not None and self.max_dwell_ns < self.scan_time_ns:
+            raise ValueError("max_dwell_ns is below scan_time_ns")
+        if self.integration and self.integration[0] > self.integration[1]:
+            raise ValueError("integration is the fewest frames, then the most")
+        if self.detector_range and self.detector_range[0] >= self.detector_range[1]:
+            raise ValueError("detector_range is the lowest value, then the highest")
+        return self
 
     def split_scans(self, scans: int) -> list[int]:
         """The scan counts, largest first, of the commands that together give `scans`."""
-        return [scans]
+        return list(self._timing().split(scans))
+
+    def exposure(self, scans: int) -> Exposure:
+        """How one command gives `scans`, which must be a count that `split_scans` returns."""
+        return self._timing().exposure(scans)
+
+    def _timing(self) -> Timing:
+        return Timing(self.scan_time_ns, self.dwells_ns, self.max_dwell_ns, self.integration)
+
+    def declared(self) -> "Capabilities":
+        """Without what a driver adds."""
+        return Capabilities(**self.model_dump(include=set(Capabilities.model_fields)))
 
     def seconds(self, pixel_scans: float, commands: float) -> float:
         return pixel_scans * self.scan_time_ns * 1e-9 + commands * self.command_overhead_ms * 1e-3
@@ -47,6 +90,29 @@ class External(Capabilities):
     driver: Literal["external"] = "external"
 
 
+class Bridged(Capabilities):
+    """The instrument that `dwellwise bridge` announced under this name, which sets all the rest."""
+
+    driver: Literal["bridge"] = "bridge"
+    name: str = Field(pattern=INSTRUMENT_NAME)
+    width: Side = 1
+    height: Side = 1
+
+
+class Fault(Request):
+    """Something for the simulator to get wrong."""
+
+    kind: Literal[
+        "error", "hang", "partial", "blank", "saturated", "copy", "defocus", "blur", "dim", "cut"
+    ]
+    """Autofocus cures `defocus` but not `blur`. `dim` loses 2% of the signal with each slice."""
+    at: int = Field(ge=0, le=2**31)
+    """The `number` of a question. For `cut` a slice, and for `dim` the last bright slice."""
+    times: int = Field(1, ge=1, le=1000)
+    """How many attempts at the question it spoils."""
+    hang_s: float = Field(60.0, ge=0, le=3600)
+
+
 class Simulated(Capabilities):
     """The server's simulated SEM."""
 
@@ -54,8 +120,10 @@ class Simulated(Capabilities):
     width: Side = 1024
     height: Side = 768
     masks: bool = True
+    confirms: Literal[True] = True
     specimen: Name | None = None
     """The id of an uploaded specimen, which then sets the frame. Left out: synthetic tissue."""
     noise: Noise | None = None
     """In the specimen's units. Left out: the paper's, scaled to the specimen's grey range."""
     seed: int = Field(0, ge=0, lt=2**63)
+    faults: list[Fault] = Field([], max_length=100)

@@ -15,6 +15,18 @@ from dwellwise.wire.targeted import MissedShare, TargetedOptions
 State = Literal["running", "paused", "finished", "cancelled", "failed"]
 ENDED = ("finished", "cancelled", "failed")
 
+GRACE_S = 30.0
+UNKNOWN_CUT_S = 1200.0
+
+
+def deadline_s(expected_s: float, grace_s: float) -> float:
+    """How long to wait for the hardware. Flyback and settling can outlast the beam time itself."""
+    return grace_s + 3 * expected_s
+
+
+def cut_deadline_s(cut_time_s: float, grace_s: float) -> float:
+    return deadline_s(cut_time_s or UNKNOWN_CUT_S, grace_s)
+
 
 class SessionRequest(TargetedOptions, IntervalOptions):
     name: Name | None = None
@@ -82,6 +94,14 @@ class Question(Reply):
     scans: int
     mask: str | None
     """Base64 of `numpy.packbits` over the rectangle's flattened booleans."""
+    number: int | None = None
+    """Counts questions as the policy asked them: a retry has a new id and the same number."""
+    attempt: int = 0
+    """How many earlier tries at this number failed."""
+    refocus: bool = False
+    """The last try was out of focus."""
+    status: str = "open"
+    """`open`, `claimed`, `answered`, `failed` or `superseded`."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -106,7 +126,6 @@ class Batch(Reply):
 
 
 class QuestionRecord(Question):
-    status: str
     gain: float | None
     """What the policy expected from the question, in bits less λ × cost."""
     score: float | None

@@ -1,0 +1,137 @@
+"""Holds an adapter in a thread of its own, so that its caller outlives a call that hangs."""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from dwellwise.instrument import Focusing, Instrument, InstrumentError, Scan
+from dwellwise.wire.sessions import GRACE_S, cut_deadline_s, deadline_s
+
+Result = TypeVar("Result")
+
+OPENING_S = 300
+AUTOFOCUS_S = 120
+
+log = logging.getLogger(__name__)
+
+
+class HangError(InstrumentError):
+    """A call outlasted its deadline. The beam is blanked as soon as the call returns."""
+
+
+class Hardware:
+    """Use it in a `with` block, which blanks the beam and closes the adapter on every way out.
+
+    Whatever the adapter raises comes out as an `InstrumentError`, with the beam blanked.
+    """
+
+    def __init__(self, build: Callable[[], Instrument]) -> None:
+        self._calls: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
+        self._calls = queue.SimpleQueue()
+        self._last: Future[Any] = Future()
+        self._hung, self._due = False, 0.0
+        self._lit = True  # whoever used the instrument before may have left it so
+        # A daemon, unlike an executor's thread, lets the process end while the hardware hangs.
+        threading.Thread(target=self._serve, name="instrument", daemon=True).start()
+        try:
+            self._adapter = self._await(self._submit(build), "opening the adapter", OPENING_S)
+            asked = self._submit(lambda: self._adapter.capabilities)
+            self.capabilities = self._await(asked, "reading its capabilities", OPENING_S)
+        except BaseException:
+            self._calls.put(None)
+            raise
+        self.can_focus = isinstance(self._adapter, Focusing)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        hung = self.hung
+        blanked = self._submit(self._adapter.blank)
+        closed = self._submit(self._adapter.close)
+        self._calls.put(None)
+        if hung:
+            log.error("the instrument does not respond, so its beam may still be on")
+            return
+        # After an interrupt, the scan or cut under way runs to its end first.
+        self._await(blanked, "blanking the beam", max(self._due - time.monotonic(), 0) + GRACE_S)
+        self._await(closed, "closing the adapter", GRACE_S)
+
+    @property
+    def hung(self) -> bool:
+        """Whether a call that outlasted its deadline still holds the adapter's thread."""
+        self._hung = self._hung and not self._last.done()
+        return self._hung
+
+    def scan(self, scan: Scan, grace_s: float = GRACE_S) -> np.ndarray:
+        lit = scan.shape[0] * scan.shape[1] if scan.mask is None else int(scan.mask.sum())
+        scans = scan.dwell_ns * scan.frames / self.capabilities.scan_time_ns
+        limit_s = deadline_s(self.capabilities.seconds(lit * scans, 1), grace_s)
+        # Copied, as a vendor's library may fill the same buffer again.
+        pixels = self._fire(lambda: np.array(self._adapter.scan(scan)), "the scan", limit_s)
+        if pixels.shape != scan.shape:
+            raise InstrumentError(f"the frame has shape {pixels.shape} instead of {scan.shape}")
+        if pixels.dtype.kind not in "iuf":
+            raise InstrumentError(f"the frame has dtype {pixels.dtype} instead of a numeric one")
+        if not np.isfinite(pixels).all(where=True if scan.mask is None else scan.mask):
+            raise InstrumentError("the frame holds NaN or infinite values")
+        return pixels
+
+    def advance(self, slice: int, cut_time_s: float = 0, grace_s: float = GRACE_S) -> None:
+        limit_s = cut_deadline_s(cut_time_s, grace_s)
+        self._fire(lambda: self._adapter.advance(slice), "the cut", limit_s)
+
+    def autofocus(self) -> None:
+        assert isinstance(self._adapter, Focusing)
+        self._fire(self._adapter.autofocus, "autofocus", AUTOFOCUS_S)
+
+    def blank(self) -> None:
+        """Costs nothing if the beam is known to be off."""
+        if self._lit and not self.hung:
+            self._await(self._submit(self._adapter.blank), "blanking the beam", GRACE_S)
+            self._lit = False
+
+    def _fire(self, call: Callable[[], Result], what: str, limit_s: float) -> Result:
+        if self.hung:
+            raise HangError("the instrument has still not returned from an earlier call")
+        self._lit = True
+        try:
+            return self._await(self._submit(call), what, limit_s)
+        except HangError:
+            self._submit(self._adapter.blank)
+            raise
+        except InstrumentError:
+            self.blank()
+            raise
+
+    def _submit(self, call: Callable[[], Result]) -> "Future[Result]":
+        self._last = Future()
+        self._calls.put((call, self._last))
+        return self._last
+
+    def _await(self, future: "Future[Result]", what: str, limit_s: float) -> Result:
+        self._due = time.monotonic() + limit_s
+        # In short waits, since Ctrl-C does not interrupt a lock on Windows.
+        while not wait([future], min(max(self._due - time.monotonic(), 0), 0.5)).done:
+            if time.monotonic() >= self._due:
+                self._hung = True
+                raise HangError(
+                    f"{what} did not return within {limit_s:.3g} s, and the beam may still be on"
+                )
+        if (error := future.exception()) is None:
+            return future.result()
+        cause = str(error) if isinstance(error, InstrumentError) else repr(error)
+        raise InstrumentError(f"{what} failed: {cause}") from error
+
+    def _serve(self) -> None:
+        for call, future in iter(self._calls.get, None):
+            try:
+                future.set_result(call())
+            except BaseException as error:  # an adapter's sys.exit must not end this thread
+                future.set_exception(error)
