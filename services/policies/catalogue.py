@@ -3,6 +3,7 @@
 from dwellwise.wire.sessions import SessionRequest
 from services.errors import InvalidError
 from services.policies.base import Policy
+from services.policies.interval.policy import IntervalPolicy
 from services.policies.targeted import TargetedPolicy
 from services.policies.uniform import UniformPolicy
 from services.scorers.base import Scorer
@@ -17,6 +18,8 @@ def make_policy(settings: SessionRequest, scorer: Scorer | None) -> Policy:
             f"the {settings.policy} policy needs a scorer: train one with `dwellwise train` and "
             'name it in "scorer", or choose the uniform policy'
         )
+    if settings.policy == "interval":
+        return IntervalPolicy(settings, scorer)
     if not isinstance(scorer, NeuralScorer):
         raise InvalidError(
             f"the targeted policy needs a neural scorer, not one of kind {scorer.kind}"

@@ -6,8 +6,9 @@ from pathlib import Path
 from services.arrays import unpack
 from services.scorers.base import Scorer
 from services.scorers.neural import NeuralScorer
+from services.scorers.svm import SvmScorer
 
-KINDS: dict[str, type[Scorer]] = {"neural": NeuralScorer}
+KINDS: dict[str, type[Scorer]] = {"neural": NeuralScorer, "svm": SvmScorer}
 
 
 def builtin_path(kind: str) -> Path:

@@ -1,0 +1,1 @@
+"""The policy of Sznitman et al. (2013): questions about intervals, by gain against cost."""

@@ -1,0 +1,58 @@
+"""A tile as strips of blocks."""
+
+import numpy as np
+
+from dwellwise.wire.sessions import SessionRequest
+from services.geometry import Rect
+
+SERVER_S = 0.005  # what a question costs in waiting for the server, beside the instrument's time
+
+
+def block_shape(settings: SessionRequest) -> tuple[int, int]:
+    step = settings.instrument.alignment
+    rows, columns = (max(round(s / step), 1) * step for s in (settings.strip_px, settings.block_px))
+    return rows, columns
+
+
+class Strips:
+    """A remainder of under half a block joins the last block; a longer one is its own."""
+
+    def __init__(self, settings: SessionRequest, tile: Rect) -> None:
+        block, instrument = block_shape(settings), settings.instrument
+        self.rows, self.columns = (
+            np.append(np.arange(max(round(length / side), 1)) * side, length)
+            for length, side in zip(tile.shape, block, strict=True)
+        )
+        self.shape = len(self.rows) - 1, len(self.columns) - 1
+        block_scan_s = instrument.seconds(block[0] * block[1], 0)
+        self.command_scans = (instrument.seconds(0, 1) + SERVER_S) / block_scan_s
+        """What one question costs beyond its beam time, in scans of one block."""
+
+    def rect(self, strip: int, a: int, b: int) -> Rect:
+        """Blocks a to b of a strip, both included."""
+        edges = *self.rows[strip : strip + 2], self.columns[a], self.columns[b + 1]
+        return Rect(*map(int, edges))
+
+    def blocks_of(self, rect: Rect) -> tuple[int, int]:
+        a, stop = self.columns.searchsorted([rect.a, rect.b])
+        return int(a), int(stop) - 1
+
+    def doses(self, scans: np.ndarray) -> np.ndarray:
+        """Questions cover whole blocks, so one pixel speaks for each."""
+        return scans[np.ix_(self.rows[:-1], self.columns[:-1])]
+
+    def highest(self, cells: np.ndarray, cell: int) -> np.ndarray:
+        """The greatest value in each block, of a map with one value per `cell` pixels."""
+        for axis, edges in enumerate((self.rows, self.columns)):
+            # A cell that an edge cuts counts for the blocks on both sides of it.
+            inner = np.maximum.reduceat(cells, edges[:-1] // cell, axis)
+            cells = np.maximum(inner, cells.take((edges[1:] - 1) // cell, axis))
+        return cells
+
+    def spread(self, blocks: np.ndarray, cell: int) -> np.ndarray:
+        """A map with one value per `cell` pixels, from one with a value per block."""
+        rows, columns = (
+            edges.searchsorted(np.arange(0, edges[-1], cell), "right") - 1
+            for edges in (self.rows, self.columns)
+        )
+        return blocks[np.ix_(rows, columns)]
