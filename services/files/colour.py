@@ -20,6 +20,11 @@ def colour_label(rgb: int) -> int:
     return red if red == green == blue else COLOUR_LABELS_FROM + rgb
 
 
+def label_name(label: int) -> str:
+    is_colour = COLOUR_LABELS_FROM < label < 2 * COLOUR_LABELS_FROM
+    return f"#{label - COLOUR_LABELS_FROM:06x}" if is_colour else str(label)
+
+
 def grey_levels(raw: Raw, note: Note) -> np.ndarray:
     pixels, alpha = _split_alpha(raw.pixels)
     if alpha is not None and alpha.min() != alpha.max():
@@ -50,12 +55,12 @@ def labels(raw: Raw, note: Note) -> np.ndarray:
             raise InvalidError("a mask holds whole numbers, and this has fractions; threshold it")
         pixels = pixels.astype(np.int64)
     if raw.palette is not None:
-        _require_plain_background(pixels, raw.palette)
+        _require_plain_background(pixels, raw.palette, raw.transparent)
     if pixels.ndim == 3:
         pixels = _labels_of_colours(pixels, note)
     if pixels.dtype == bool:
         pixels = pixels.astype(np.uint8)
-    return pixels if alpha is None else _painted(pixels, alpha)
+    return pixels if alpha is None else _painted(pixels, alpha, note)
 
 
 def _split_alpha(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
@@ -91,7 +96,7 @@ def _labels_of_colours(rgb: np.ndarray, note: Note) -> np.ndarray:
     return np.where(coloured, COLOUR_LABELS_FROM + (red << 16 | green << 8 | blue), red)
 
 
-def _painted(values: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+def _painted(values: np.ndarray, alpha: np.ndarray, note: Note) -> np.ndarray:
     """A layer from a painting program: the colour under a transparent pixel means nothing."""
     if alpha.min() == alpha.max():
         untouched = alpha.max() == 0 and values.min() == values.max()
@@ -99,15 +104,19 @@ def _painted(values: np.ndarray, alpha: np.ndarray) -> np.ndarray:
     painted = alpha > alpha.max() / 2  # a brush's soft edge is cut at half its strength
     if not values[painted].any():
         return painted.astype(np.uint8) * np.uint8(255)  # the paint is black
+    if not values[painted].all():
+        note("black paint and unpainted pixels are both read as 0")
     return np.where(painted, values, 0)
 
 
-def _require_plain_background(indices: np.ndarray, palette: np.ndarray) -> None:
-    """Programs that choose a palette by themselves may give white the index 0."""
-    black = np.flatnonzero(~palette.any(axis=1))
+def _require_plain_background(
+    indices: np.ndarray, palette: np.ndarray, transparent: tuple[int, ...]
+) -> None:
+    """Programs that choose a palette by themselves may give the paint the index 0."""
     inverting_table = np.array_equal(palette[:, 0], np.arange(255, -1, -1))  # ImageJ's, for masks
-    if palette[0].any() and not inverting_table and np.isin(indices, black).any():
+    blank = transparent or tuple(np.flatnonzero(~palette.any(axis=1)))
+    if 0 not in blank and not inverting_table and np.isin(indices, blank).any():
         raise InvalidError(
-            "its palette draws index 0 in colour and another index in black, so either could be "
-            "the background; save the mask as grey, with 0 for the background"
+            "its palette draws index 0 as paint and another as black or transparent, so either "
+            "could be the background; save the mask as grey, with 0 for the background"
         )

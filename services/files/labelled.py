@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from services.errors import InvalidError
-from services.files import colour, names
-from services.files.formats import READERS, mrc, read_planes
+from services.files import colour
+from services.files.formats import READERS, mrc
+from services.files.pairs import pair_planes
 from services.files.planes import Plane, size_of
-from services.files.stack import Stack, grey_stack, planes_of
+from services.files.stack import Stack, grey_stack
 
 TALLEST_DATA_BAR = 0.2  # of the image's height
 
@@ -27,27 +28,7 @@ class Labelled:
 def open_labelled(images: Path | str, masks: Path | str, data_bar: int | None = None) -> Labelled:
     """Pair two folders by name, and anything else by position. Both may name one folder."""
     images, masks = Path(images), Path(masks)
-    image_files, mask_files = _files(images, masks)
-    notes = []
-    if names.is_folder(masks) and names.is_folder(images):
-        names.require_distinct(image_files)
-        pairs = names.pair_files(image_files, mask_files)
-        sides = [(read_planes(image), read_planes(mask)) for image, mask in pairs.items()]
-        if unlike := [pair for pair in pairs.items() if not names.named_alike(*pair)]:
-            notes.append(f"paired by number, such as {unlike[0][1].name} with {unlike[0][0].name}")
-        if len(pairs) < len(image_files):
-            notes.append(f"only {len(pairs)} of the {len(image_files)} image files have a mask")
-    else:
-        sides = [(planes_of(image_files), planes_of(mask_files))]
-    for own, others in sides:
-        if len(own) != len(others):
-            raise InvalidError(
-                f"there are {len(own)} slices from {own[0].file} on, but {len(others)} masks from "
-                f"{others[0].file} on; to label only some, give each slice and mask a file"
-            )
-    image_planes = [plane for own, _ in sides for plane in own]
-    mask_planes = [plane for _, others in sides for plane in others]
-
+    image_planes, mask_planes, notes = pair_planes(images, masks)
     if data_bar is None and (data_bar := _bar_cropped_from(mask_planes[0], image_planes[0])):
         notes.append(f"the images' bottom {data_bar} rows have no mask, and count as a data bar")
     if _is_mrc(image_planes[0]) != _is_mrc(mask_planes[0]):
@@ -64,19 +45,6 @@ def open_labelled(images: Path | str, masks: Path | str, data_bar: int | None = 
     for note in notes:
         labelled.masks.note(note)
     return labelled
-
-
-def _files(images: Path, masks: Path) -> tuple[list[Path], list[Path]]:
-    image_files, mask_files = names.list_files(images), names.list_files(masks)
-    unmarked, marked = names.split_masks(image_files)
-    if not images.samefile(masks):
-        return unmarked or marked, mask_files
-    if not (unmarked and marked):
-        raise InvalidError(
-            f"{images} is given for both images and masks, and their names do not tell them "
-            "apart; end the masks' names in _m or _mask"
-        )
-    return unmarked, marked
 
 
 def _bar_cropped_from(mask: Plane, image: Plane) -> int | None:

@@ -24,6 +24,8 @@ class Raw(NamedTuple):
     pixels: np.ndarray
     palette: np.ndarray | None = None
     """8-bit red, green and blue for each index."""
+    transparent: tuple[int, ...] = ()
+    """Indices into the palette."""
     white_is_zero: bool = False
     lossy: bool = False
 

@@ -32,9 +32,11 @@ def read(file: Path) -> list[Plane]:
 def _decode(file: Path) -> Raw:
     with Image.open(file, formats=FORMATS) as picture:
         pixels = np.asarray(picture)
-        colours = picture.getpalette() if picture.mode == "P" else None
-        palette = np.array(colours, np.uint8).reshape(-1, 3) if colours else None
-        return Raw(pixels, palette, lossy=picture.format == "JPEG")
+        if picture.mode != "P":
+            return Raw(pixels, lossy=picture.format == "JPEG")
+        picture.apply_transparency()
+        rgba = np.array(picture.getpalette("RGBA"), np.uint8).reshape(-1, 4)
+        return Raw(pixels, rgba[:, :3], tuple(np.flatnonzero(rgba[:, 3] == 0)))
 
 
 def _decode_deep(file: Path) -> Raw:

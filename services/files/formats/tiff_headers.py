@@ -24,7 +24,7 @@ def read_header(tiff: TiffFile) -> Header:
         header = _zeiss(zeiss, page)
     # A program that saved the file later knows of any resizing, and of the user's own calibration.
     if tiff.ome_metadata:
-        later = _ome(tiff.ome_metadata, len(tiff.pages))
+        later = _ome(tiff.ome_metadata)
     elif tiff.imagej_metadata:
         later = _imagej(tiff.imagej_metadata, page)
     else:
@@ -62,7 +62,7 @@ def _zeiss(entries: dict[str, Any], page: TiffPage) -> Header:
     return replace(sized(size, size), data_bar=None)
 
 
-def _ome(xml: str, pages: int) -> Header:
+def _ome(xml: str) -> Header:
     pixels = ElementTree.fromstring(xml).find(".//{*}Pixels")
     if pixels is None:
         return Header()
@@ -70,7 +70,7 @@ def _ome(xml: str, pages: int) -> Header:
     if len({each.get("FileName") for each in pixels.iterfind(".//{*}UUID")}) > 1:
         lengths = [(axis, int(pixels.get(f"Size{axis}", 1))) for axis in "ZT"]
         notes = slice_axis_notes([*lengths, ("C", len(pixels.findall("{*}Channel")) or 1)])
-        notes += (f"each file of this OME set is read by itself, {pages} planes at a time",)
+        notes += ("its OME-XML links several files; only their own pages are read, in name order",)
     x, y = (
         nanometres(pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "µm"))
         for axis in "XY"
