@@ -1,0 +1,45 @@
+"""What the commands that read stacks share."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from dwellwise import Client
+    from dwellwise.wire.specimens import SpecimenInfo
+    from services.files import Labelled, Stack
+
+
+def positive(value: float | None) -> float | None:
+    if value is not None and not 0 < value < float("inf"):
+        raise typer.BadParameter("it must be above 0")
+    return value
+
+
+DataBar = Annotated[
+    int | None,
+    typer.Option(
+        min=0, metavar="ROWS", help="Rows to leave out at the bottom. [default: what the file says]"
+    ),
+]
+PixelSize = Annotated[
+    float | None, typer.Option(callback=positive, help="[default: what the file says, or unknown]")
+]
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        typer.echo(f"note: {note}", err=True)
+
+
+def upload_stack(
+    client: "Client", name: str, read: "Stack | Labelled", pixel_size_nm: float | None
+) -> "SpecimenInfo":
+    from services.files import Labelled
+
+    images, masks = (read.images, read.masks) if isinstance(read, Labelled) else (read, None)
+    try:
+        return client.upload_specimen(name, images, masks, pixel_size_nm or images.pixel_size_nm)
+    finally:
+        print_notes(read.notes)

@@ -1,0 +1,1 @@
+"""Measure an instrument's noise and command overhead, live or from saved pairs of images."""
