@@ -1,12 +1,15 @@
 """`dwellwise train`."""
 
+import re
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from app.cli.progress import progress_bar
+from app.cli.stacks import DataBar, PixelSize, upload_stack
 
 commands = typer.Typer()
 
@@ -16,6 +19,13 @@ class Kind(StrEnum):
     svm = "svm"
 
 
+def mask_value(text: str) -> int:
+    from services.files.colour import colour_label
+
+    is_colour = re.fullmatch("#[0-9a-fA-F]{6}", text)
+    return colour_label(int(text[1:], 16)) if is_colour else int(text)
+
+
 @commands.command()
 def train(
     images: Path,
@@ -23,25 +33,53 @@ def train(
     name: Annotated[str, typer.Option(help="What sessions call the scorer.")],
     kind: Kind = Kind.neural,
     target: Annotated[
-        list[int] | None, typer.Option(help="A mask value that is a target. [default: all but 0]")
+        list[int] | None,
+        typer.Option(
+            parser=mask_value,
+            metavar="VALUE",
+            help="A mask value, or a colour as '#rrggbb', that is a target. [default: all but 0]",
+        ),
     ] = None,
     background: Annotated[
         list[int] | None,
-        typer.Option(help="For strokes: a mask value that is background. The rest is unknown."),
+        typer.Option(
+            parser=mask_value,
+            metavar="VALUE",
+            help="For strokes: a value or colour that is background. The rest is unknown.",
+        ),
     ] = None,
+    noise: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="What `calibrate` wrote. [default: the paper's noise]"),
+    ] = None,
+    pixel_size_nm: PixelSize = None,
+    data_bar: DataBar = None,
     effort: Annotated[float, typer.Option(help="Scales the neural scorer's training time.")] = 1.0,
 ) -> None:
     """Train a scorer on images and their masks, and return when it is ready."""
-    import numpy as np
-    from PIL import Image
+    from dwellwise import Client, DwellwiseError
+    from services.calibration.result import Calibration
+    from services.files import open_labelled
 
-    from dwellwise import Client
-
-    stacks = [[np.asarray(Image.open(p)) for p in sorted(d.glob("*.png"))] for d in (images, masks)]
-    with Client() as client, progress_bar(f"Training {name}") as advance:
-        specimen = client.upload_specimen(name, stacks[0], stacks[1])
-        labels = {"target_labels": target or None, "background_labels": background or None}
-        scorer = client.train(name, specimen.id, advance, kind=kind, effort=effort, **labels)
+    labelled = open_labelled(images, masks, data_bar)
+    settings: dict[str, Any] = {
+        "kind": kind,
+        "effort": effort,
+        "target_labels": target or None,
+        "background_labels": background or None,
+        "noise": Calibration.load(noise).noise_for(labelled.images[0].dtype) if noise else None,
+    }
+    if not background and (empty := sum(not mask.any() for mask in labelled.masks)):
+        labelled.masks.note(f"{empty} masks are empty, so their slices count as all background")
+    with Client() as client:
+        specimen = upload_stack(client, name, labelled, pixel_size_nm)
+        try:
+            with progress_bar(f"Training {name}") as advance:
+                scorer = client.train(name, specimen.id, advance, **settings)
+        except DwellwiseError:
+            with suppress(DwellwiseError):  # the first error is the one to report
+                client.delete_specimen(specimen.id)
+            raise
     typer.echo(f"Trained {scorer.name} ({scorer.id})")
     for warning in scorer.summary["warnings"]:
         typer.echo(f"warning: {warning}", err=True)

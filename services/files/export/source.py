@@ -1,0 +1,54 @@
+"""What a writer needs of a run, and how it is read in pieces of bounded size."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from services.geometry import Rect
+
+Layer = Literal["image", "scans", "posterior"]
+Progress = Callable[[float], object]
+
+DTYPES: dict[Layer, type] = {"image": np.float32, "scans": np.int32, "posterior": np.float32}
+BAND_PIXELS = 2**24
+BAND_STEP = 512  # rows; every chunk, tile and pyramid factor of the writers divides it
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    shape: tuple[int, int, int]
+    """Slices, rows and columns."""
+    voxel_nm: tuple[float | None, float | None, float | None]
+    """Along the same axes. A side that nobody declared is None, and is written as unknown."""
+    layers: tuple[Layer, ...]
+    record: dict[str, Any]
+    """The session's settings and state, as JSON."""
+
+
+class Source(Protocol):
+    @property
+    def run(self) -> Run: ...
+
+    def read(self, layer: Layer, slice: int, window: Rect) -> np.ndarray: ...
+
+
+class Bands:
+    """A source's layers in full-width bands, from the first slice's top to the last's bottom."""
+
+    def __init__(self, source: Source, progress: Progress) -> None:
+        self.run, self._source, self._progress = source.run, source, progress
+        self._rows_done = 0
+
+    def of(self, layer: Layer) -> Iterator[tuple[int, int, np.ndarray]]:
+        """Each band's slice, top row and values."""
+        slices, height, width = self.run.shape
+        rows = max(BAND_PIXELS // width // BAND_STEP, 1) * BAND_STEP
+        for index in range(slices):
+            for top in range(0, height, rows):
+                window = Rect(top, min(top + rows, height), 0, width)
+                yield index, top, self._source.read(layer, index, window)
+                self._rows_done += window.shape[0]
+                self._progress(self._rows_done / (len(self.run.layers) * slices * height))
