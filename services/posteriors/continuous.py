@@ -12,6 +12,7 @@ import numpy as np
 
 from services.arrays import Arrays
 from services.channels.answers import Channel
+from services.channels.information import entropy_bits
 from services.posteriors.intervals import IntervalPosterior, Span, log_prior
 
 
@@ -26,7 +27,7 @@ class ContinuousPosterior(IntervalPosterior):
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        return cls(arrays["log_weight"].copy(), float(arrays["log_absent"]), arrays["edges"])
+        return cls(arrays["log_mass"].copy(), float(arrays["log_absent"]), arrays["edges"])
 
     def to_arrays(self) -> Arrays:
         return super().to_arrays() | {"edges": self.edges}
@@ -40,18 +41,21 @@ class ContinuousPosterior(IntervalPosterior):
     def nearest(self, u: float) -> list[Span]:
         """Solves F(a, b) = u, or takes the whole line if "no target" leaves less than u.
 
-        Any solution is optimal (theorem 4.2). This one leaves out like shares of the mass at
-        either side, so that both ends of the target are narrowed down.
+        Any solution is optimal (theorem 4.2), but not all are useful: nested intervals lower the
+        entropy by squeezing the mass into a thin L, which locates neither end. So this one cuts
+        only the end whose own entropy is the higher.
         """
         present = float(self.mass.sum())
         if present <= u:
             return [Span(0.0, 1.0, present)]
+        marginals = np.array([self.mass.sum(1), self.mass.sum(0)])
+        start, end = entropy_bits(marginals) + marginals @ np.log2(np.diff(self.edges))
+        if end >= start:
+            cut, stop = self._cut(b := _end_at(self.mass, self.edges, u))
+            return [Span(0.0, b, float(cut.mass[:, :stop].sum()))]
         # Mirrored, the mass that starts after a is the mass that ends before −a.
-        a = -_end_at(self.mass[::-1, ::-1].T, -self.edges[::-1], math.sqrt(u * present))
-        cut, first = self._cut(a)
-        b = _end_at(cut.mass[first:, first:], cut.edges[first:], u) if a < 1 else 1.0
-        cut, stop = cut._cut(b)
-        return [Span(a, b, float(cut.mass[first:, :stop].sum()))]
+        cut, first = self._cut(a := -_end_at(self.mass[::-1, ::-1].T, -self.edges[::-1], u))
+        return [Span(a, 1.0, float(cut.mass[first:].sum()))]
 
     def updated(self, a: float, b: float, channel: Channel, y: float) -> Self:
         cut, first = self._cut(a)

@@ -20,7 +20,7 @@ class DiscretePosterior(IntervalPosterior):
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        return cls(arrays["log_weight"].copy(), float(arrays["log_absent"]))
+        return cls(arrays["log_mass"].copy(), float(arrays["log_absent"]))
 
     @cached_property
     def within(self) -> np.ndarray:

@@ -46,7 +46,7 @@ class IntervalPosterior(ABC):
         self.mass = np.exp(log_weight, where=log_weight > NEGLIGIBLE, out=np.zeros_like(log_weight))
         total = float(self.mass.sum()) + math.exp(self.log_absent)
         self.mass *= 1 / total
-        self.absent = math.exp(self.log_absent) / total
+        self.absent, self._log_total = math.exp(self.log_absent) / total, math.log(total)
 
     @abstractmethod
     def nearest(self, u: float) -> list[Span]:
@@ -95,7 +95,11 @@ class IntervalPosterior(ABC):
         return CredibleCells(cells, bool(chosen[-1]), float(mass[taken].sum()))
 
     def to_arrays(self) -> Arrays:
-        return {"log_weight": self.log_weight, "log_absent": np.array(self.log_absent)}
+        """Natural logarithms of probabilities."""
+        return {
+            "log_mass": self.log_weight - self._log_total,
+            "log_absent": np.array(self.log_absent - self._log_total),
+        }
 
 
 def log_prior(weights: np.ndarray, absent: float) -> tuple[np.ndarray, float]:
