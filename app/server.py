@@ -13,7 +13,7 @@ from app.api import create_app
 from app.keys import admin_key, write_private
 from app.settings import Settings
 from dwellwise import local
-from services.service import Service
+from services.service import Service, Vigil
 from services.storage.store import Location
 
 
@@ -31,12 +31,16 @@ class _Server(uvicorn.Server):
 def _prepared(settings: Settings, on_listening: Callable[[int], None]) -> Iterator[_Server]:
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     database_url = settings.database_url.get_secret_value() if settings.database_url else None
-    service = Service(Location(settings.data_dir.resolve(), database_url))
+    webhook_url = str(settings.webhook_url.get_secret_value()) if settings.webhook_url else None
+    vigil = Vigil(settings.min_free_mb, webhook_url, settings.heartbeat_s)
+    service = Service(Location(settings.data_dir.resolve(), database_url), vigil)
     with service.running():
         config = uvicorn.Config(
             create_app(service, admin_key(settings)),
             settings.host,
             settings.port,
+            ssl_certfile=settings.tls_cert,
+            ssl_keyfile=settings.tls_key,
             log_level="warning",
             lifespan="off",
             ws="none",
@@ -53,7 +57,7 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
         def on_listening(port: int) -> None:
             write_private(local.key_file(port), admin_key(settings))
             stack.callback(local.key_file(port).unlink, missing_ok=True)
-            announce(f"http://{settings.host}:{port}")
+            announce(settings.url(port))
 
         server = stack.enter_context(_prepared(settings, on_listening))
         # After its own shutdown, uvicorn raises the signal that it caught again.
@@ -70,7 +74,7 @@ def serving_in_background(settings: Settings) -> Iterator[str]:
         thread = threading.Thread(target=server.run, name="http")
         thread.start()
         try:
-            yield f"http://{settings.host}:{port.result(timeout=30)}"
+            yield settings.url(port.result(timeout=30))
         finally:
             server.should_exit = True
             thread.join()

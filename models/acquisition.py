@@ -1,6 +1,7 @@
 """An image session's questions, and its policy's state on each tile."""
 
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
@@ -19,12 +20,15 @@ class QuestionRow(Base):
     session_id: Mapped[SessionId] = mapped_column(primary_key=True)
     id: Mapped[int] = mapped_column(primary_key=True)
     """Counts from 1 within the session."""
+    number: Mapped[int]
+    """As `id`, but a retry keeps the number of the question that it repeats."""
+    attempt: Mapped[int] = mapped_column(default=0)
     slice: Mapped[int]
     tile: Mapped[int]
     round: Mapped[int]
     """The tile's step that is handed the answer."""
     ask: Mapped[int]
-    """The id of the first of the questions into which the instrument's limits split one ask."""
+    """The number of the first question into which the instrument's limits split one ask."""
     top: Mapped[int]
     bottom: Mapped[int]
     a: Mapped[int]
@@ -36,7 +40,16 @@ class QuestionRow(Base):
     lit_pixels: Mapped[int]
     gain: Mapped[float | None]
     status: Mapped[str] = mapped_column(default="open")
+    claimant: Mapped[str | None]
+    exposed: Mapped[bool] = mapped_column(default=False)
+    """The dose ledger: set before the beam fires, or else when its pixels arrive."""
+    failure: Mapped[str | None]
+    refocus: Mapped[bool] = mapped_column(default=False)
     blob: Mapped[str | None]
+    """A failed question's is kept too, but is no part of the image."""
+    shift_rows: Mapped[int] = mapped_column(default=0)
+    shift_columns: Mapped[int] = mapped_column(default=0)
+    """How far from its aim the answer lies on the survey."""
     answered_at: Mapped[datetime | None]
     score: Mapped[float | None]
 
@@ -71,3 +84,13 @@ class PolicyStateRow(Base):
     """`state` or `carried`."""
     version: Mapped[int]
     arrays: Mapped[bytes]
+
+
+class InstrumentRow(Base):
+    """What a bridge last announced."""
+
+    __tablename__ = "instruments"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    capabilities: Mapped[dict[str, Any]]
+    announced_at: Mapped[datetime]

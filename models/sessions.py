@@ -30,6 +30,19 @@ class SessionRow(Owned, Base):
     questions_issued: Mapped[int] = mapped_column(default=0)
     tally: Mapped[dict[str, Any]] = mapped_column(default=dict)
     """Running sums, by name."""
+    retries: Mapped[int] = mapped_column(default=0)
+    """How many of the questions issued repeat one that failed."""
+    instrument: Mapped[str | None] = mapped_column(index=True)
+    """The name of the bridged instrument that it owns, or queues for."""
+    claimant: Mapped[str | None]
+    """The only one who may fire or cut."""
+    surface: Mapped[int | None]
+    """The slice under the beam. Null unless the instrument confirms its cuts."""
+    cut: Mapped[str | None]
+    """`begun` or `doubtful` while the surface is on its way to the next slice."""
+    damage_limit_scans: Mapped[int | None]
+    last_frame: Mapped[str | None]
+    """The fingerprint of the last good answer."""
 
 
 class PosteriorRow(Base):
@@ -54,3 +67,5 @@ class EventRow(Base):
     kind: Mapped[str]
     slice: Mapped[int | None]
     message: Mapped[str]
+    notify: Mapped[bool] = mapped_column(default=False, index=True)
+    """Whether the webhook has yet to hear of it."""

@@ -2,12 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 
 from filelock import FileLock, Timeout
 
+from services.acquisition.chores import Chore
+from services.acquisition.console import Console
 from services.acquisition.exchange import Exchange
+from services.acquisition.handshake import Handshake
+from services.acquisition.roster import Roster
+from services.acquisition.runner import Runners
 from services.acquisition.setup import Setup
 from services.acquisition.supervisor import Supervisor
+from services.acquisition.watchdog import Watchdog
+from services.acquisition.webhook import Webhook
 from services.errors import ConflictError
 from services.jobs.queue import Jobs
 from services.jobs.training import train_scorer
@@ -18,18 +26,35 @@ from services.specimens import Specimens
 from services.storage.store import Location, Store
 
 
+@dataclass(frozen=True)
+class Vigil:
+    """How the server looks after runs that nobody watches."""
+
+    min_free_mb: float
+    webhook_url: str | None
+    heartbeat_s: float | None
+
+
 class Service:
-    def __init__(self, location: Location) -> None:
+    def __init__(self, location: Location, vigil: Vigil) -> None:
         self.store = store = Store(location)
         self.signals = Signals()
         self.specimens = Specimens(store)
         self.jobs = Jobs(store, {"train": train_scorer})
         self.library = Library(store, self.specimens, self.jobs)
         self.sessions = Sessions(store, self.signals)
-        self.setup = Setup(self.specimens, self.library)
+        self.roster = Roster(store)
+        self.setup = Setup(self.specimens, self.library, self.roster)
         self.exchange = Exchange(store, self.signals)
+        self.handshake = Handshake(self.sessions)
+        self.console = Console(self.sessions, self.specimens)
+        runners = Runners(self.exchange, self.handshake, self.specimens)
         self.supervisor = Supervisor(
-            store, self.signals, self.sessions, self.exchange, self.specimens, self.setup
+            store, self.signals, self.sessions, runners, self.setup, int(vigil.min_free_mb * 1e6)
+        )
+        self._chores = (
+            Chore("watchdog", Watchdog(store, self.sessions).look),
+            Chore("webhook", Webhook(store, vigil.webhook_url, vigil.heartbeat_s).deliver),
         )
 
     @contextmanager
@@ -43,7 +68,7 @@ class Service:
                 raise ConflictError(f"another server is using {data_dir}") from error
             stack.callback(self.store.db.close)
             self.store.db.migrate()
-            for part in (self.jobs, self.supervisor):
+            for part in (self.jobs, self.supervisor, *self._chores):
                 part.start()
                 stack.callback(part.stop)
             yield

@@ -2,7 +2,8 @@
 
 import hashlib
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 import numpy as np
 from pydantic import BaseModel
@@ -18,11 +19,32 @@ from services.signals import Signals
 from services.storage.database import Transaction
 from services.storage.store import Caller, Store, fetch
 
+NOTIFIED = ("paused", *ENDED)
+
 
 def set_state(db: Transaction, row: SessionRow, state: State, reason: str | None = None) -> None:
     """The one place where a session changes state. The row must be locked."""
     row.state, row.reason = state, reason
-    db.add(EventRow(session_id=row.id, kind=state, message=reason or f"the session is {state}"))
+    message = reason or f"the session is {state}"
+    db.add(EventRow(session_id=row.id, kind=state, message=message, notify=state in NOTIFIED))
+
+
+def pause_if_running(db: Transaction, row: SessionRow, reason: str) -> None:
+    if row.state == "running":
+        set_state(db, row, "paused", reason)
+
+
+def require_unended(row: SessionRow) -> None:
+    if row.state in ENDED:
+        raise ConflictError(f"the session is already {row.state}")
+
+
+def resume(db: Transaction, row: SessionRow) -> None:
+    if row.cut == "doubtful":
+        raise ConflictError("a cut is in doubt: see that it is complete, then confirm it")
+    if row.cut is None:
+        row.claimant = None  # so that a replaced instrument PC can take over
+    set_state(db, row, "running")
 
 
 def add_to_tally(row: SessionRow, figures: Mapping[str, float]) -> None:
@@ -85,15 +107,22 @@ class Sessions:
         with self._store.db.read() as db:
             return [describe(row) for row in db.scalars(query.limit(limit).offset(offset))]
 
+    @contextmanager
+    def changing(self, id: str) -> Iterator[tuple[Transaction, SessionRow]]:
+        """A transaction that holds the session's row. Whoever waits for the session hears of it."""
+        with self._store.db.write() as db:
+            yield db, fetch(db, SessionRow, id, lock=True)
+        self._signals.send(id)
+
     def change_state(self, id: str, state: State, reason: str | None = None) -> SessionInfo:
         """Asking for the state that a session is in changes nothing. An ended one stays so."""
-        with self._store.db.write() as db:
-            row = fetch(db, SessionRow, id, lock=True)
+        with self.changing(id) as (db, row):
             if row.state != state:
-                if row.state in ENDED:
-                    raise ConflictError(f"the session is already {row.state}")
-                set_state(db, row, state, reason)
-        self._signals.send(id)
+                require_unended(row)
+                if state == "running":
+                    resume(db, row)
+                else:
+                    set_state(db, row, state, reason)
         return describe(row)
 
     def delete(self, id: str) -> None:

@@ -17,7 +17,7 @@ from app.routes.common import (
     TheService,
     read_array_body,
 )
-from dwellwise.wire.sessions import ENDED, Batch, QuestionRecord
+from dwellwise.wire.sessions import ENDED, Batch, Claim, CutReport, Failure, QuestionRecord
 from services.geometry import Rect
 
 router = APIRouter(prefix="/sessions/{id}", tags=["questions"])
@@ -48,6 +48,24 @@ async def answer_question(id: str, question: Number, request: Request, service: 
     body = await read_array_body(request, Rect.of(asked).shape)
     await run_in_threadpool(service.exchange.answer, asked, body)
     service.supervisor.wake(id)
+
+
+@router.put("/questions/{question}/claim", status_code=204)
+def claim_question(id: str, question: Number, body: Claim, service: TheService) -> None:
+    """For an instrument that confirms: enter the exposure in the ledger, and only then fire."""
+    service.handshake.claim(id, question, body)
+
+
+@router.put("/questions/{question}/failure", status_code=204)
+def report_failure(id: str, question: Number, body: Failure, service: TheService) -> None:
+    """For an instrument that confirms: no answer will come. The retry has a new id."""
+    service.handshake.report_failure(id, question, body)
+
+
+@router.put("/cuts/{slice}", status_code=204)
+def report_cut(id: str, slice: Number, body: CutReport, service: TheService) -> None:
+    """For an instrument that confirms: the start or end of the cut that lays this slice bare."""
+    service.handshake.report_cut(id, slice, body)
 
 
 @router.get("/questions/{question}/answer", response_class=NpyResponse)

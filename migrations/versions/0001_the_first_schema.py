@@ -9,6 +9,13 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "instruments",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("capabilities", sa.JSON(), nullable=False),
+        sa.Column("announced_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_instruments")),
+    )
+    op.create_table(
         "jobs",
         sa.Column("kind", sa.String(), nullable=False),
         sa.Column("request", sa.JSON(), nullable=False),
@@ -90,6 +97,13 @@ def upgrade() -> None:
         sa.Column("slices_done", sa.Integer(), nullable=False),
         sa.Column("questions_issued", sa.Integer(), nullable=False),
         sa.Column("tally", sa.JSON(), nullable=False),
+        sa.Column("retries", sa.Integer(), nullable=False),
+        sa.Column("instrument", sa.String(), nullable=True),
+        sa.Column("claimant", sa.String(), nullable=True),
+        sa.Column("surface", sa.Integer(), nullable=True),
+        sa.Column("cut", sa.String(), nullable=True),
+        sa.Column("damage_limit_scans", sa.Integer(), nullable=True),
+        sa.Column("last_frame", sa.String(), nullable=True),
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("owner", sa.String(), nullable=False),
         sa.Column("group", sa.String(), nullable=False),
@@ -102,6 +116,7 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("sessions", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_sessions_created_at"), ["created_at"], unique=False)
+        batch_op.create_index(batch_op.f("ix_sessions_instrument"), ["instrument"], unique=False)
         batch_op.create_index(batch_op.f("ix_sessions_scorer_id"), ["scorer_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_sessions_state"), ["state"], unique=False)
 
@@ -113,6 +128,7 @@ def upgrade() -> None:
         sa.Column("kind", sa.String(), nullable=False),
         sa.Column("slice", sa.Integer(), nullable=True),
         sa.Column("message", sa.String(), nullable=False),
+        sa.Column("notify", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["session_id"], ["sessions.id"], name=op.f("fk_events_session_id"), ondelete="CASCADE"
         ),
@@ -120,6 +136,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     with op.batch_alter_table("events", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_events_notify"), ["notify"], unique=False)
         batch_op.create_index(
             batch_op.f("ix_events_session_id_id"), ["session_id", "id"], unique=False
         )
@@ -170,6 +187,8 @@ def upgrade() -> None:
         "questions",
         sa.Column("session_id", sa.String(), nullable=False),
         sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
         sa.Column("slice", sa.Integer(), nullable=False),
         sa.Column("tile", sa.Integer(), nullable=False),
         sa.Column("round", sa.Integer(), nullable=False),
@@ -184,7 +203,13 @@ def upgrade() -> None:
         sa.Column("lit_pixels", sa.Integer(), nullable=False),
         sa.Column("gain", sa.Double(), nullable=True),
         sa.Column("status", sa.String(), nullable=False),
+        sa.Column("claimant", sa.String(), nullable=True),
+        sa.Column("exposed", sa.Boolean(), nullable=False),
+        sa.Column("failure", sa.String(), nullable=True),
+        sa.Column("refocus", sa.Boolean(), nullable=False),
         sa.Column("blob", sa.String(), nullable=True),
+        sa.Column("shift_rows", sa.Integer(), nullable=False),
+        sa.Column("shift_columns", sa.Integer(), nullable=False),
         sa.Column("answered_at", sa.DateTime(), nullable=True),
         sa.Column("score", sa.Double(), nullable=True),
         sa.ForeignKeyConstraint(
@@ -227,3 +252,4 @@ def upgrade() -> None:
         batch_op.create_index(
             batch_op.f("ix_tiles_session_id_turn"), ["session_id", "turn"], unique=False
         )
+

@@ -69,12 +69,17 @@ class Connection:
     def post(self, path: str, body: object = None) -> Any:
         return self.request("POST", path, json=body).json()
 
+    def put(self, path: str, body: object) -> None:
+        self.request("PUT", path, json=body)
+
     def get_array(self, path: str, **query: object) -> np.ndarray:
         return npy.loads(self.request("GET", path, params=_given(query)).content)
 
     def put_array(self, path: str, array: np.ndarray) -> None:
-        headers = {"Content-Type": npy.MEDIA_TYPE}
-        self.request("PUT", path, content=npy.dumps(array), headers=headers)
+        self.put_npy(path, npy.dumps(array))
+
+    def put_npy(self, path: str, body: bytes) -> None:
+        self.request("PUT", path, content=body, headers={"Content-Type": npy.MEDIA_TYPE})
 
 
 def _given(query: dict[str, object]) -> dict[str, object]:

@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 
 OPENING_S = 300
 AUTOFOCUS_S = 120
+IDLE_S = 2.0  # an unused beam is blanked after this long, whatever its caller is waiting for
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ class Hardware:
         self._calls = queue.SimpleQueue()
         self._last: Future[Any] = Future()
         self._hung, self._due = False, 0.0
-        self._lit = True  # whoever used the instrument before may have left it so
+        self._lit = False
         # A daemon, unlike an executor's thread, lets the process end while the hardware hangs.
         threading.Thread(target=self._serve, name="instrument", daemon=True).start()
         try:
@@ -46,21 +47,23 @@ class Hardware:
         except BaseException:
             self._calls.put(None)
             raise
+        self._lit = True  # whoever used the instrument before may have left it so
         self.can_focus = isinstance(self._adapter, Focusing)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        hung = self.hung
-        blanked = self._submit(self._adapter.blank)
+        hung, earlier = self.hung, self._last
+        blanked = self._submit(self._blank)
         closed = self._submit(self._adapter.close)
         self._calls.put(None)
         if hung:
             log.error("the instrument does not respond, so its beam may still be on")
             return
         # After an interrupt, the scan or cut under way runs to its end first.
-        self._await(blanked, "blanking the beam", max(self._due - time.monotonic(), 0) + GRACE_S)
+        busy_s = 0 if earlier.done() else max(self._due - time.monotonic(), 0)
+        self._await(blanked, "blanking the beam", busy_s + GRACE_S)
         self._await(closed, "closing the adapter", GRACE_S)
 
     @property
@@ -93,18 +96,25 @@ class Hardware:
 
     def blank(self) -> None:
         """Costs nothing if the beam is known to be off."""
-        if self._lit and not self.hung:
-            self._await(self._submit(self._adapter.blank), "blanking the beam", GRACE_S)
+        if not self.hung:
+            self._await(self._submit(self._blank), "blanking the beam", GRACE_S)
+
+    def _blank(self) -> None:
+        if self._lit:
+            self._adapter.blank()
             self._lit = False
 
     def _fire(self, call: Callable[[], Result], what: str, limit_s: float) -> Result:
+        def with_beam() -> Result:
+            self._lit = True
+            return call()
+
         if self.hung:
             raise HangError("the instrument has still not returned from an earlier call")
-        self._lit = True
         try:
-            return self._await(self._submit(call), what, limit_s)
+            return self._await(self._submit(with_beam), what, limit_s)
         except HangError:
-            self._submit(self._adapter.blank)
+            self._submit(self._blank)
             raise
         except InstrumentError:
             self.blank()
@@ -130,7 +140,18 @@ class Hardware:
         raise InstrumentError(f"{what} failed: {cause}") from error
 
     def _serve(self) -> None:
-        for call, future in iter(self._calls.get, None):
+        while True:
+            try:
+                entry = self._calls.get(timeout=IDLE_S)
+            except queue.Empty:
+                try:
+                    self._blank()
+                except Exception:
+                    log.exception("cannot blank the idle beam")
+                continue
+            if entry is None:
+                return
+            call, future = entry
             try:
                 future.set_result(call())
             except BaseException as error:  # an adapter's sys.exit must not end this thread

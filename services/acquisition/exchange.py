@@ -1,17 +1,29 @@
 """The instrument's side of the loop: it fetches questions and hands in answers."""
 
+from functools import lru_cache
+
 import numpy as np
 from sqlalchemy import select
 
-from dwellwise.wire.sessions import Batch, QuestionRecord
+from dwellwise.wire.sessions import Batch, QuestionRecord, SessionRequest
 from models.acquisition import QuestionRow
 from models.base import now
-from models.sessions import SessionRow
-from services.acquisition.questions import mask_of, pixels_of, record_of
+from models.sessions import EventRow, SessionRow
+from services.acquisition.guards import COPY, OUT_OF_FOCUS, Verdict
+from services.acquisition.inspection import Inspector
+from services.acquisition.ledger import book_answer, book_failure
+from services.acquisition.questions import (
+    UNANSWERED,
+    fetch_image_session,
+    fetch_question,
+    mask_of,
+    pixels_of,
+    record_of,
+)
+from services.acquisition.roster import why_queued
 from services.arrays import parse_npy, require_finite
 from services.errors import ConflictError, NotFoundError
 from services.geometry import Rect
-from services.sessions import add_to_tally
 from services.signals import Signals
 from services.storage.database import Transaction
 from services.storage.store import Store, fetch
@@ -19,32 +31,22 @@ from services.storage.store import Store, fetch
 LARGEST_BATCH = 256
 
 
-def fetch_image_session(db: Transaction, id: str, *, lock: bool = False) -> SessionRow:
-    row = fetch(db, SessionRow, id, lock=lock)
-    if row.kind != "image":
-        raise ConflictError(f"session {id} is of kind {row.kind}, and has no pixels")
-    return row
-
-
-def fetch_question(db: Transaction, id: str, question_id: int) -> QuestionRow:
-    if (row := db.get(QuestionRow, (id, question_id))) is None:
-        fetch_image_session(db, id)
-        raise NotFoundError(f"session {id} has no question {question_id}")
-    return row
-
-
 class Exchange:
     def __init__(self, store: Store, signals: Signals) -> None:
         self._store, self._signals = store, signals
+        self._inspector = Inspector(store)
+        self._settings = lru_cache(maxsize=64)(self._read_settings)  # they never change
 
     def batch(self, id: str) -> Batch:
-        open_ones = select(QuestionRow).filter_by(session_id=id, status="open")
+        open_ones = select(QuestionRow).filter_by(session_id=id)
+        open_ones = open_ones.where(QuestionRow.status.in_(UNANSWERED))
         with self._store.db.read() as db:
             session = fetch_image_session(db, id)
-            query = open_ones.order_by(QuestionRow.id).limit(LARGEST_BATCH)
-            rows = db.scalars(query).all() if session.state == "running" else []
-        questions = [record_of(row) for row in rows]
-        return Batch.model_validate(vars(session) | {"questions": questions})
+            queued = why_queued(db, session)
+            query = open_ones.order_by(QuestionRow.number).limit(LARGEST_BATCH)
+            rows = db.scalars(query).all() if session.state == "running" and not queued else []
+        listed = {"questions": [record_of(row) for row in rows], "reason": session.reason or queued}
+        return Batch.model_validate(vars(session) | listed)
 
     def history(self, id: str, slice: int | None, after: int, limit: int) -> list[QuestionRecord]:
         query = select(QuestionRow).filter_by(session_id=id).where(QuestionRow.id > after)
@@ -70,8 +72,15 @@ class Exchange:
         lit = ... if (mask := mask_of(question)) is None else mask
         require_finite(pixels[lit], "the answer")
         if question.blob is None:
-            key = self._store.blobs.put(f"sessions/{question.session_id}/{question.slice}", body)
-            question = self._commit(question, key)
+            settings = self._settings(question.session_id)
+            verdict = self._inspector.inspect(question, pixels, mask, settings)
+            folder = f"sessions/{question.session_id}"
+            key = self._store.blobs.put(f"{folder}/{question.slice}", body)
+            try:
+                question = self._commit(question, key, verdict, settings)
+            except NotFoundError:  # the session was deleted meanwhile
+                self._store.blobs.delete_folder(folder)
+                raise
             if question.blob == key:
                 self._signals.send(question.session_id)
                 return
@@ -79,11 +88,39 @@ class Exchange:
         if not np.array_equal(pixels_of(question, self._store.blobs)[lit], pixels[lit]):
             raise ConflictError(f"question {question.id} was already answered with other values")
 
-    def _commit(self, question: QuestionRow, key: str) -> QuestionRow:
+    def _commit(
+        self, question: QuestionRow, key: str, verdict: Verdict, settings: SessionRequest
+    ) -> QuestionRow:
         with self._store.db.write() as db:
             session = fetch(db, SessionRow, question.session_id, lock=True)
             row = fetch_question(db, session.id, question.id)
             if row.blob is None:
-                row.status, row.blob, row.answered_at = "answered", key, now()
-                add_to_tally(session, {"questions": 1, "pixel_scans": row.lit_pixels * row.scans})
+                row.blob, row.answered_at = key, now()
+                if row.status in UNANSWERED:
+                    _judge(db, session, row, verdict, settings)
         return row
+
+    def _read_settings(self, id: str) -> SessionRequest:
+        with self._store.db.read() as db:
+            return SessionRequest.model_validate(fetch(db, SessionRow, id).settings)
+
+
+def _judge(
+    db: Transaction,
+    session: SessionRow,
+    row: QuestionRow,
+    verdict: Verdict,
+    settings: SessionRequest,
+) -> None:
+    flaw, fingerprint = verdict
+    if fingerprint and fingerprint == session.last_frame:
+        flaw = COPY
+    row.exposed = True
+    if flaw and settings.check_frames:
+        book_failure(db, session, row, f"the frame is {flaw}", refocus=flaw == OUT_OF_FOCUS)
+        return
+    if flaw:  # a plain script knows no retries, so it only gets a warning
+        message = f"the answer to question {row.id} is {flaw}"
+        db.add(EventRow(session_id=session.id, kind="warning", slice=row.slice, message=message))
+    session.last_frame = fingerprint
+    book_answer(session, row)

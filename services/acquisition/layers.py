@@ -7,10 +7,16 @@ import numpy as np
 from sqlalchemy import func, select
 
 from dwellwise.wire.sessions import SessionRequest
-from models.acquisition import QuestionRow, TileRow
+from models.acquisition import TileRow
 from models.sessions import PosteriorRow
-from services.acquisition.exchange import fetch_image_session
-from services.acquisition.questions import mask_of, pixels_of
+from services.acquisition.ledger import dose_on
+from services.acquisition.questions import (
+    fetch_image_session,
+    mask_of,
+    pixels_of,
+    place_of,
+    questions_of,
+)
 from services.arrays import Arrays, unpack
 from services.canvas import Canvas
 from services.errors import InvalidError, NotFoundError
@@ -18,11 +24,12 @@ from services.geometry import Rect, unbin
 from services.posteriors import maps
 from services.storage.store import Store
 
-Layer = Literal["image", "scans", "posterior", "planned"]
+Layer = Literal["image", "scans", "dose", "posterior", "planned"]
 
 DTYPES: dict[Layer, type] = {
     "image": np.float32,
     "scans": np.int32,
+    "dose": np.int32,
     "posterior": np.float32,
     "planned": np.int32,
 }
@@ -32,7 +39,7 @@ class SliceLayers:
     """Reads a slice a tile at a time, so memory does not grow with the frame."""
 
     def __init__(self, store: Store, session_id: str, slice: int) -> None:
-        self._store, self._slice = store, {"session_id": session_id, "slice": slice}
+        self._store, self._id, self._slice = store, session_id, slice
         with store.db.read() as db:
             session = fetch_image_session(db, session_id)
             query = select(TileRow).filter_by(session_id=session_id).order_by(TileRow.index)
@@ -67,22 +74,26 @@ class SliceLayers:
             return np.full(part.shape, np.nan)
         if layer == "planned" and "planned" in (posterior := self._posterior(index)):
             return unbin(posterior["planned"], int(posterior["cell"]), tile.shape)[area]
+        if layer == "dose":
+            with self._store.db.read() as db:
+                return dose_on(db, self._id, self._slice, index, part)
         canvas = self._merge(index, part, with_pixels=layer == "image")
         return canvas.image() if layer == "image" else canvas.scans
 
     def _merge(self, index: int, part: Rect, with_pixels: bool) -> Canvas:
-        query = select(QuestionRow).filter_by(**self._slice, tile=index, status="answered")
+        query = questions_of(self._id, self._slice, index).filter_by(status="answered")
         with self._store.db.read() as db:
-            rows = db.scalars(query.order_by(QuestionRow.id)).all()
+            rows = db.scalars(query).all()
         canvas = Canvas(part)
         for row in rows:
-            if (rect := Rect.of(row)).overlap(part):
+            if (rect := place_of(row)).overlap(part):
                 pixels = pixels_of(row, self._store.blobs) if with_pixels else None
                 canvas.add(rect, pixels, row.scans, mask_of(row))
         return canvas
 
     def _posterior(self, index: int) -> Arrays:
-        newest = select(func.max(PosteriorRow.id)).filter_by(**self._slice, tile=index)
+        here = {"session_id": self._id, "slice": self._slice, "tile": index}
+        newest = select(func.max(PosteriorRow.id)).filter_by(**here)
         query = select(PosteriorRow.arrays).where(PosteriorRow.id == newest.scalar_subquery())
         with self._store.db.read() as db:
             packed = db.scalar(query)

@@ -33,7 +33,9 @@ class Loop:
         self, store: Store, session_id: str, settings: SessionRequest, policy: Policy
     ) -> None:
         self._store, self._settings, self._policy = store, settings, policy
-        self._situations = Situations(store, session_id, policy.version)
+        self._situations = Situations(
+            store, session_id, policy.version, settings.instrument.drift_px
+        )
 
     def step(self) -> bool:
         """Take the next step if its answers are in, and say whether they were."""
@@ -69,10 +71,13 @@ class Loop:
                 db.add(PolicyStateRow(**key, version=self._policy.version, arrays=packed[name]))
         if "posterior" in packed:
             db.add(PosteriorRow(**here, slice=slice, round=tile.round, arrays=packed["posterior"]))
-        if step.scores:
-            scored = zip(due.answered, step.scores, strict=True)
+        if due.answered and (step.scores or self._settings.instrument.drift_px):
+            scored = zip(due.answered, step.scores or [None] * len(due.answered), strict=True)
+            kept = ("session_id", "id", "shift_rows", "shift_columns")
             rows = [
-                {"session_id": session.id, "id": q.id, "score": y} for ask, y in scored for q in ask
+                {name: getattr(part, name) for name in kept} | {"score": score}
+                for parts, score in scored
+                for part in parts
             ]
             db.execute(update(QuestionRow), rows)
         for message in step.warnings:

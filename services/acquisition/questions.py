@@ -5,15 +5,45 @@ from collections.abc import Iterator
 
 import numpy as np
 import zstandard
+from sqlalchemy import Select, select
 
 from dwellwise import npy
 from dwellwise.wire.instruments import Capabilities
 from dwellwise.wire.sessions import QuestionRecord, unpack_mask
 from models.acquisition import QuestionRow, TileRow
 from models.sessions import SessionRow
+from services.errors import ConflictError, NotFoundError
 from services.geometry import Rect
 from services.policies.base import Ask
 from services.storage.blobs import BlobStore
+from services.storage.database import Transaction
+from services.storage.store import fetch
+
+UNANSWERED = ("open", "claimed")
+REPEATED = (
+    *("session_id", "number", "slice", "tile", "round", "ask"),
+    *(*Rect._fields, "k", "scans", "mask_bits", "lit_pixels", "gain"),
+)
+
+
+def fetch_image_session(db: Transaction, id: str, *, lock: bool = False) -> SessionRow:
+    row = fetch(db, SessionRow, id, lock=lock)
+    if row.kind != "image":
+        raise ConflictError(f"session {id} is of kind {row.kind}, and has no pixels")
+    return row
+
+
+def fetch_question(db: Transaction, id: str, question_id: int) -> QuestionRow:
+    if (row := db.get(QuestionRow, (id, question_id))) is None:
+        fetch_image_session(db, id)
+        raise NotFoundError(f"session {id} has no question {question_id}")
+    return row
+
+
+def questions_of(session_id: str, slice: int, tile: int) -> Select[QuestionRow]:
+    """In the order in which they merge, which a retry does not change."""
+    query = select(QuestionRow).filter_by(session_id=session_id, slice=slice, tile=tile)
+    return query.order_by(QuestionRow.round, QuestionRow.number)
 
 
 def issue(
@@ -21,12 +51,13 @@ def issue(
 ) -> Iterator[QuestionRow]:
     """Number an ask's questions: one, unless the instrument has no such scan count."""
     bits = None if ask.mask is None else zstandard.compress(np.packbits(ask.mask).tobytes(), 1)
-    first = session.questions_issued + 1
+    first = session.questions_issued - session.retries + 1
     for scans in instrument.split_scans(ask.scans):
         session.questions_issued += 1
         yield QuestionRow(
             session_id=session.id,
             id=session.questions_issued,
+            number=session.questions_issued - session.retries,
             slice=session.slices_done,
             tile=tile.index,
             round=round,
@@ -38,6 +69,20 @@ def issue(
             lit_pixels=ask.pixel_scans // ask.scans,
             gain=ask.gain,
         )
+
+
+def reissue(session: SessionRow, failed: QuestionRow, refocus: bool) -> QuestionRow:
+    session.questions_issued += 1
+    session.retries += 1
+    same = {name: getattr(failed, name) for name in REPEATED}
+    return QuestionRow(
+        id=session.questions_issued, attempt=failed.attempt + 1, refocus=refocus, **same
+    )
+
+
+def place_of(row: QuestionRow) -> Rect:
+    """Where the beam went, as far as registration can tell."""
+    return Rect.of(row).moved(row.shift_rows, row.shift_columns)
 
 
 def mask_of(row: QuestionRow) -> np.ndarray | None:

@@ -13,10 +13,13 @@ def image_report(row: SessionRow) -> dict[str, object]:
     instrument, done = settings.instrument, row.slices_done
     pixels = done * instrument.height * instrument.width
     cutting_s = min(done, row.slices - 1) * settings.cut_time_s
+    fired = tally["pixel_scans"] + tally["lost_pixel_scans"]
     usage = Usage(
         questions=tally["questions"],
+        lost_exposures=tally["lost_questions"],
         mean_scans=tally["pixel_scans_done"] / pixels if done else None,
-        instrument_s=instrument.seconds(tally["pixel_scans"], tally["questions"]) + cutting_s,
+        instrument_s=instrument.seconds(fired, tally["questions"] + tally["lost_questions"])
+        + cutting_s,
         uniform_s=instrument.seconds(pixels * settings.full_scans, done) + cutting_s,
     )
     return {"usage": usage, "missed_share": missed_share(tally, settings.miss_rate)}

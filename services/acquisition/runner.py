@@ -1,28 +1,88 @@
-"""The built-in runner: plays the simulated SEM against a session."""
+"""Drives the server's own simulator: the bridge's `Driver`, with calls in place of HTTP."""
 
-from dwellwise import npy
-from dwellwise.instrument import Scan
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from dwellwise import DwellwiseError
+from dwellwise.driver import Driver
+from dwellwise.hardware import Hardware
+from dwellwise.outbox import Outbox
 from dwellwise.wire.instruments import Simulated
+from dwellwise.wire.sessions import Batch, Claim, CutReport, Failure, SessionRequest
 from services.acquisition.exchange import Exchange
+from services.acquisition.handshake import Handshake
+from services.errors import RefusalError
 from services.instruments.simulator import Simulator
 from services.instruments.tissue import StackTissue, SyntheticTissue, Tissue
 from services.specimens import Specimens
 
+CLAIMANT = "the server's simulator"
 
-class Runner:
+
+class Runners:
+    def __init__(self, exchange: Exchange, handshake: Handshake, specimens: Specimens) -> None:
+        self._exchange, self._handshake, self._specimens = exchange, handshake, specimens
+
+    @contextmanager
+    def open(
+        self,
+        id: str,
+        settings: SessionRequest,
+        on_answer: Callable[[], None],
+        stopping: Callable[[], bool],
+    ) -> Iterator[Callable[[], bool]]:
+        """Gives a function that works through the open questions, and says if there were any."""
+        declared = settings.instrument
+        assert isinstance(declared, Simulated)
+        tissue: Tissue = SyntheticTissue(declared.seed)
+        if declared.specimen:
+            tissue = StackTissue(self._specimens.images(declared.specimen))
+        link = _Link(self._exchange, self._handshake, id, on_answer)
+        if (batch := link.questions(0)).cut == "begun" and batch.surface is not None:
+            # The last server died in mid-cut. With no knife, a begun cut is a complete one.
+            link.report_cut(batch.surface + 1, CutReport(claimant=CLAIMANT, phase="done"))
+        with Hardware(lambda: Simulator(declared, tissue)) as hardware:
+            driver = Driver(hardware, Outbox(CLAIMANT), lambda _: link, stopping)
+
+            def step() -> bool:
+                try:
+                    return bool(driver.step(id, settings, wait_s=0).questions)
+                except DwellwiseError:  # a pause or an ending overtook the batch
+                    return False
+
+            yield step
+
+
+class _Link:
     def __init__(
-        self, exchange: Exchange, specimens: Specimens, session_id: str, instrument: Simulated
+        self, exchange: Exchange, handshake: Handshake, id: str, on_answer: Callable[[], None]
     ) -> None:
-        tissue: Tissue = SyntheticTissue(instrument.seed)
-        if instrument.specimen:
-            tissue = StackTissue(specimens.images(instrument.specimen))
-        self._sem = Simulator(instrument, tissue)
-        self._exchange, self._id = exchange, session_id
+        self._exchange, self._handshake = exchange, handshake
+        self._id, self._on_answer = id, on_answer
 
-    def step(self) -> bool:
-        """Answer the open questions, and say whether there were any."""
-        questions = self._exchange.batch(self._id).questions
-        for question in questions:
-            body = npy.dumps(self._sem.scan(Scan.of(question, self._sem.capabilities)))
-            self._exchange.answer(self._exchange.question(self._id, question.id), body)
-        return bool(questions)
+    def questions(self, wait: float) -> Batch:
+        return self._exchange.batch(self._id)
+
+    def claim(self, question_id: int, claim: Claim) -> None:
+        with _as_over_http():
+            self._handshake.claim(self._id, question_id, claim)
+
+    def send_answer(self, question_id: int, body: bytes) -> None:
+        self._exchange.answer(self._exchange.question(self._id, question_id), body)
+        self._on_answer()
+
+    def report_failure(self, question_id: int, failure: Failure) -> None:
+        with _as_over_http():
+            self._handshake.report_failure(self._id, question_id, failure)
+
+    def report_cut(self, slice: int, report: CutReport) -> None:
+        with _as_over_http():
+            self._handshake.report_cut(self._id, slice, report)
+
+
+@contextmanager
+def _as_over_http() -> Iterator[None]:
+    try:
+        yield
+    except RefusalError as error:
+        raise DwellwiseError(str(error), 409) from error

@@ -1,7 +1,8 @@
 """From a request to the exact settings of a run, and from those to its policy."""
 
-from dwellwise.wire.instruments import Noise, Simulated
+from dwellwise.wire.instruments import Bridged, Noise, Simulated
 from dwellwise.wire.sessions import SessionRequest
+from services.acquisition.roster import Roster
 from services.errors import InvalidError, NotFoundError
 from services.library import Library
 from services.noise import paper_noise
@@ -16,13 +17,13 @@ PIXEL_SIZE_TOLERANCE = 1.35  # training stretches its crops by about this much
 
 
 class Setup:
-    def __init__(self, specimens: Specimens, library: Library) -> None:
-        self._specimens, self._library = specimens, library
+    def __init__(self, specimens: Specimens, library: Library, roster: Roster) -> None:
+        self._specimens, self._library, self._roster = specimens, library, roster
 
     def resolve(self, request: SessionRequest) -> tuple[SessionRequest, str | None]:
         """Fill in every default that depends on the server. Also returns the scorer's id."""
         try:
-            filled = request.model_dump() | self._defaults(request)
+            filled = request.model_dump() | _precautions(request) | self._defaults(request)
             scorer = self._library.info(request.scorer) if request.scorer else None
         except NotFoundError as error:
             raise InvalidError(str(error)) from error
@@ -53,6 +54,15 @@ class Setup:
 
     def _defaults(self, request: SessionRequest) -> dict[str, object]:
         instrument = request.instrument
+        if isinstance(instrument, Bridged):
+            if given := sorted(instrument.model_fields_set - {"driver", "name"}):
+                raise InvalidError(
+                    f"the bridge declares the instrument's limits; leave out {given}"
+                )
+            instrument = Bridged.model_validate(
+                self._roster.info(instrument.name).capabilities | {"name": instrument.name}
+            )
+            return {"slices": request.slices or 1, "instrument": instrument}
         if not isinstance(instrument, Simulated):
             return {"slices": request.slices or 1}
         if instrument.specimen is None:
@@ -72,3 +82,14 @@ class Setup:
         }
         instrument = instrument.model_copy(update=frame | known)
         return {"slices": request.slices or info.slices, "instrument": instrument}
+
+
+def _precautions(request: SessionRequest) -> dict[str, object]:
+    instrument = request.instrument
+    fallible = instrument.confirms or isinstance(instrument, Bridged)
+    if isinstance(instrument, Simulated):
+        fallible = bool(instrument.faults)  # and a noiseless phantom would only raise false alarms
+    return {
+        "check_frames": fallible if request.check_frames is None else request.check_frames,
+        "damage_limit_scans": request.damage_limit_scans or 2 * request.full_scans,
+    }

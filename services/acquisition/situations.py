@@ -7,12 +7,19 @@ from sqlalchemy import select
 
 from models.acquisition import PolicyStateRow, QuestionRow, TileRow
 from models.sessions import SessionRow
-from services.acquisition.questions import ask_of, pixels_of
+from services.acquisition.questions import (
+    UNANSWERED,
+    ask_of,
+    pixels_of,
+    place_of,
+    questions_of,
+)
+from services.acquisition.registration import find_shift
 from services.arrays import Arrays, unpack
 from services.canvas import Canvas
 from services.errors import ConflictError
 from services.geometry import Rect
-from services.policies.base import Answer, Situation
+from services.policies.base import Answer, Ask, Situation
 from services.storage.database import Transaction
 from services.storage.store import Store, fetch
 
@@ -37,8 +44,9 @@ class _Kept:
 
 
 class Situations:
-    def __init__(self, store: Store, session_id: str, policy_version: int) -> None:
+    def __init__(self, store: Store, session_id: str, policy_version: int, drift_px: int) -> None:
         self._store, self._id, self._policy_version = store, session_id, policy_version
+        self._drift_px = drift_px
         self._kept: dict[int, _Kept] = {}
 
     def next_due(self) -> Due | None:
@@ -50,8 +58,8 @@ class Situations:
             if session.state != "running" or not tiles:
                 return None
             tile, slice = tiles[0], session.slices_done
-            asked = select(QuestionRow).filter_by(session_id=self._id, slice=slice, tile=tile.index)
-            unanswered = asked.filter_by(round=tile.round).where(QuestionRow.blob.is_(None))
+            asked = questions_of(self._id, slice, tile.index)
+            unanswered = asked.filter_by(round=tile.round).where(QuestionRow.status.in_(UNANSWERED))
             if db.scalar(unanswered.with_only_columns(QuestionRow.id).limit(1)):
                 return None
             self._kept = {t.index: self._kept[t.index] for t in tiles if t.index in self._kept}
@@ -59,11 +67,12 @@ class Situations:
             if kept is None or (kept.slice, kept.round) != (slice, tile.round - 1):
                 blank = Canvas(Rect.whole(Rect.of(tile).shape))
                 kept = _Kept(slice, 0, blank, self._saved(db, tile, slice, "carried"))
-            rows = db.scalars(asked.where(QuestionRow.round > kept.round)).all()
+            live = asked.where(QuestionRow.status.in_(("answered", *UNANSWERED)))
+            rows = db.scalars(live.where(QuestionRow.round > kept.round)).all()
             state = self._saved(db, tile, slice, "state")
 
         asks: dict[int, list[QuestionRow]] = {}
-        for row in sorted(rows, key=lambda row: (row.round, row.ask, row.id)):
+        for row in rows:
             asks.setdefault(row.ask, []).append(row)
         place, answered, answers, pending = Rect.of(tile), [], [], []
         for parts in asks.values():
@@ -71,21 +80,25 @@ class Situations:
             if parts[0].round > tile.round:
                 pending.append(ask)
                 continue
-            answer = Answer(ask, self._mean(parts))
-            kept.canvas.add(ask.rect, answer.pixels, ask.scans, ask.mask)
-            if parts[0].round == tile.round:
+            is_new = parts[0].round == tile.round
+            frames = [self._merge(kept.canvas, place, part, ask, is_new) for part in parts]
+            if is_new:
                 answered.append(parts)
-                answers.append(answer)
+                answers.append(Answer(ask, _mean(frames, parts)))
         self._kept[tile.index] = _Kept(slice, tile.round, kept.canvas, kept.carried)
         situation = Situation(slice, place, kept.canvas, answers, pending, state, kept.carried)
         return Due(session, tile, answered, situation)
 
-    def _mean(self, parts: list[QuestionRow]) -> np.ndarray:
-        pixels = [pixels_of(part, self._store.blobs) for part in parts]
-        if len(parts) == 1:
-            return pixels[0]
-        with np.errstate(all="ignore"):  # unlit pixels may hold anything
-            return np.average(pixels, axis=0, weights=[float(part.scans) for part in parts])
+    def _merge(
+        self, canvas: Canvas, tile: Rect, part: QuestionRow, ask: Ask, is_new: bool
+    ) -> np.ndarray:
+        """A new answer is registered first. The loop saves its shift together with the step."""
+        pixels = pixels_of(part, self._store.blobs)
+        if is_new and self._drift_px:
+            shift = find_shift(canvas, ask.rect, pixels, ask.mask, self._drift_px)
+            part.shift_rows, part.shift_columns = shift
+        canvas.add(place_of(part).within(tile), pixels, part.scans, ask.mask)
+        return pixels
 
     def _saved(self, db: Transaction, tile: TileRow, slice: int, role: str) -> Arrays:
         if (row := db.get(PolicyStateRow, (self._id, tile.index, slice, role))) is None:
@@ -96,3 +109,10 @@ class Situations:
                 f"{self._policy_version}; go on with the release that began the session"
             )
         return unpack(row.arrays)
+
+
+def _mean(frames: list[np.ndarray], parts: list[QuestionRow]) -> np.ndarray:
+    if len(frames) == 1:
+        return frames[0]
+    with np.errstate(all="ignore"):  # unlit pixels may hold anything
+        return np.average(frames, axis=0, weights=[float(part.scans) for part in parts])

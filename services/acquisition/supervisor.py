@@ -2,28 +2,29 @@
 
 import logging
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from sqlalchemy import select
 
-from dwellwise.wire.instruments import Simulated
+from dwellwise.wire.instruments import Bridged, Simulated
 from dwellwise.wire.sessions import SessionRequest
 from models.sessions import SessionRow
-from services.acquisition.exchange import Exchange
+from services.acquisition.disk import why_no_room
 from services.acquisition.loop import Loop, add_tiles
-from services.acquisition.runner import Runner
+from services.acquisition.runner import Runners
 from services.acquisition.setup import Setup
 from services.errors import RefusalError
 from services.sessions import Sessions
 from services.signals import Signals
-from services.specimens import Specimens
 from services.storage.database import Transaction
 from services.storage.store import Caller, Store
 
 log = logging.getLogger(__name__)
 
 IDLE_S = 60  # an idle session gives up its threads and caches; the next answer wakes it
+STOP_S = 10  # then a thread is left behind, which is no worse than a crash
 
 Worker = Callable[[], bool]
 """Does one piece of work, and says whether there was any."""
@@ -35,12 +36,12 @@ class Supervisor:
         store: Store,
         signals: Signals,
         sessions: Sessions,
-        exchange: Exchange,
-        specimens: Specimens,
+        runners: Runners,
         setup: Setup,
+        reserve_bytes: int,
     ) -> None:
         self._store, self._signals, self._sessions = store, signals, sessions
-        self._exchange, self._specimens, self._setup = exchange, specimens, setup
+        self._runners, self._setup, self._reserve_bytes = runners, setup, reserve_bytes
         self._lock = threading.Lock()
         self._threads: dict[tuple[str, str], tuple[threading.Thread, threading.Event]] = {}
         self._stopping = False
@@ -48,7 +49,8 @@ class Supervisor:
     def start(self) -> None:
         """Go on with whatever was running when the last server stopped."""
         with self._store.db.read() as db:
-            running = db.scalars(select(SessionRow.id).filter_by(state="running")).all()
+            query = select(SessionRow.id).filter_by(state="running", kind="image")
+            running = db.scalars(query).all()
         for id in running:
             self.wake(id)
 
@@ -56,23 +58,26 @@ class Supervisor:
         with self._lock:
             self._stopping = True
             threads = list(self._threads.values())
-        for thread, news in threads:
+        for _, news in threads:
             news.set()
-            thread.join()
+        for thread, _ in threads:
+            thread.join(STOP_S)
 
     def create(self, caller: Caller, request: SessionRequest, idempotency_key: str | None) -> str:
         def build(row: SessionRow) -> Callable[[Transaction], None]:
             settings, row.scorer_id = self._setup.resolve(request)
             policy = self._setup.policy(settings, row.scorer_id)
             row.kind, row.name, row.settings = "image", settings.name, settings.model_dump()
-            row.slices = row.settings["slices"]
+            row.slices, row.damage_limit_scans = row.settings["slices"], settings.damage_limit_scans
+            instrument = settings.instrument
+            row.instrument = instrument.name if isinstance(instrument, Bridged) else None
+            row.surface = 0 if instrument.confirms else None
             return lambda db: add_tiles(db, row, policy)
 
         id = self._sessions.create(caller, request, idempotency_key, build)
-        info = self._sessions.info(id)
-        settings = SessionRequest.model_validate(info.settings)
         # The first question is ready by the time that the caller learns the session's id.
-        Loop(self._store, id, settings, self._setup.policy(settings, info.scorer_id)).step()
+        with self._pausing_on_error(id), self._worker(id, "loop") as step:
+            step()
         self.wake(id)
         return id
 
@@ -83,31 +88,43 @@ class Supervisor:
                 entry[1].set()
             elif not self._stopping:
                 news = threading.Event()
-                thread = threading.Thread(target=self._work, args=(id, role, news), name=role)
+                thread = threading.Thread(
+                    target=self._work, args=(id, role, news), name=role, daemon=True
+                )
                 self._threads[id, role] = thread, news
                 thread.start()
 
     def _work(self, id: str, role: str, news: threading.Event) -> None:
         while True:
-            try:
+            with self._pausing_on_error(id):
                 self._work_until_idle(id, role, news)
-            except Exception as error:
-                # Nothing is cut while a session is paused, and the operator may mend the cause.
-                log.exception("session %s is paused by an error", id)
-                with suppress(RefusalError):
-                    self._sessions.change_state(id, "paused", f"the server met an error: {error!r}")
-            finally:
-                with self._lock:
-                    if leaving := self._stopping or not news.is_set():
-                        del self._threads[id, role]
-            if leaving:
-                return
+            with self._lock:
+                if self._stopping or not news.is_set():
+                    del self._threads[id, role]
+                    return
+
+    @contextmanager
+    def _pausing_on_error(self, id: str) -> Iterator[None]:
+        """Nothing is cut while a session is paused, and the operator may mend the cause."""
+        try:
+            yield
+        except Exception as error:
+            log.exception("session %s is paused by an error", id)
+            reason = str(error) if isinstance(error, RefusalError) else repr(error)
+            while not self._stopping:
+                try:
+                    self._sessions.change_state(id, "paused", f"the server met an error: {reason}")
+                except RefusalError:  # it has ended
+                    pass
+                except Exception:  # left running, it would wait for ever for this thread
+                    log.exception("cannot pause session %s yet", id)
+                    time.sleep(1)
+                    continue
+                break
 
     def _work_until_idle(self, id: str, role: str, news: threading.Event) -> None:
         news.clear()
-        if (worker := self._worker(id, role)) is None:
-            return
-        with self._signals.listening(id, news.set):
+        with self._worker(id, role) as worker, self._signals.listening(id, news.set):
             while not self._stopping:
                 news.clear()
                 if worker():
@@ -119,21 +136,23 @@ class Supervisor:
         with self._store.db.read() as db:
             return db.scalar(select(SessionRow.state).filter_by(id=id)) == "running"
 
-    def _worker(self, id: str, role: str) -> Worker | None:
+    def _worker(self, id: str, role: str) -> AbstractContextManager[Worker]:
         if not self._is_running(id) or (info := self._sessions.info(id)).kind != "image":
-            return None
+            return nullcontext(lambda: False)
         settings = SessionRequest.model_validate(info.settings)
-        instrument = settings.instrument
         if role == "runner":
-            assert isinstance(instrument, Simulated)
-            return Runner(self._exchange, self._specimens, id, instrument).step
-        loop = Loop(self._store, id, settings, self._setup.policy(settings, info.scorer_id))
+            return self._runners.open(id, settings, lambda: self.wake(id), lambda: self._stopping)
+        policy = self._setup.policy(settings, info.scorer_id)
+        loop = Loop(self._store, id, settings, policy)
 
         def step() -> bool:
+            reason = why_no_room(self._store.blobs, policy.tiles, self._reserve_bytes)
+            if reason and self._is_running(id):
+                self._sessions.change_state(id, "paused", reason)
             if stepped := loop.step():
                 self._signals.send(id)
-            if isinstance(instrument, Simulated):
+            if isinstance(settings.instrument, Simulated):
                 self.wake(id, "runner")
             return stepped
 
-        return step
+        return nullcontext(step)

@@ -20,6 +20,8 @@ class BlobStore(Protocol):
 
     def delete_folder(self, folder: str) -> None: ...
 
+    def free_bytes(self) -> int: ...
+
 
 class DiskBlobs:
     """One Zstandard file a blob. A key is recorded only after `put`, so none names a torn file."""
@@ -53,6 +55,9 @@ class DiskBlobs:
     def delete_folder(self, folder: str) -> None:
         with suppress(FileNotFoundError):
             shutil.rmtree(self._root / folder)
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self._root if self._root.exists() else self._root.parent).free
 
 
 def _make_folder(path: Path) -> None:

@@ -1,5 +1,6 @@
 """Transactions on SQLite or PostgreSQL."""
 
+import errno
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -7,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from alembic import command
 from sqlalchemy import URL, Connection, create_engine, event, text
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.orm import Session
 
 import migrations
@@ -25,6 +27,7 @@ class Database:
             self._writer = threading.Lock()
             event.listen(self._engine, "connect", _configure_sqlite)
             event.listen(self._engine, "begin", _begin_sqlite)
+            event.listen(self._engine, "handle_error", _name_a_full_disk)
         self._writing_engine = self._engine.execution_options(writes=True)
 
     def migrate(self) -> None:
@@ -56,3 +59,8 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
 def _begin_sqlite(connection: Connection) -> None:
     writes = connection.get_execution_options().get("writes")
     connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+
+def _name_a_full_disk(context: ExceptionContext) -> None:
+    if getattr(context.original_exception, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+        raise OSError(errno.ENOSPC, "the database's disk is full")

@@ -1,12 +1,13 @@
 """What an instrument declares about itself."""
 
 import math
+from datetime import datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from dwellwise.exposure import Exposure, Timing
-from dwellwise.wire.base import Name, Nanometres, Request, Scans, Side
+from dwellwise.wire.base import Name, Nanometres, Reply, Request, Scans, Side
 
 INSTRUMENT_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 
@@ -97,6 +98,14 @@ class Bridged(Capabilities):
     name: str = Field(pattern=INSTRUMENT_NAME)
     width: Side = 1
     height: Side = 1
+
+
+class InstrumentInfo(Reply):
+    name: str
+    capabilities: dict[str, object]
+    announced_at: datetime
+    queue: list[str]
+    """The ids of its unended sessions, oldest first. The first one owns the instrument."""
 
 
 class Fault(Request):

@@ -2,18 +2,21 @@
 
 import base64
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from dwellwise.wire.base import MAX_SLICES, Name, Nanometres, Reply, Scans
-from dwellwise.wire.instruments import External, Simulated
+from dwellwise.wire.base import MAX_SCANS, MAX_SLICES, Name, Nanometres, Reply, Request, Scans
+from dwellwise.wire.instruments import Bridged, External, Simulated
 from dwellwise.wire.interval import IntervalOptions
 from dwellwise.wire.targeted import MissedShare, TargetedOptions
 
 State = Literal["running", "paused", "finished", "cancelled", "failed"]
 ENDED = ("finished", "cancelled", "failed")
+
+Cut = Literal["begun", "doubtful"]
+DamageLimit = Annotated[int, Field(ge=1, le=1000 * MAX_SCANS)]
 
 GRACE_S = 30.0
 UNKNOWN_CUT_S = 1200.0
@@ -33,13 +36,21 @@ class SessionRequest(TargetedOptions, IntervalOptions):
     policy: Literal["targeted", "interval", "uniform"] = "targeted"
     scorer: Name | None = None
     """A trained scorer's name or id. Synthetic tissue and the `uniform` policy need none."""
-    instrument: External | Simulated = Field(Simulated(), discriminator="driver")
+    instrument: External | Simulated | Bridged = Field(Simulated(), discriminator="driver")
     slices: int | None = Field(None, ge=1, le=MAX_SLICES)
     """Left out: 1 on an external instrument, all of a specimen, 5 of the synthetic tissue."""
     full_scans: Scans = 600
     """The dose that a target should get, and that no pixel's image exceeds."""
     slice_thickness_nm: Nanometres | None = None
     cut_time_s: float = Field(0.0, ge=0, le=1e6)
+    damage_limit_scans: DamageLimit | None = None
+    """The most dose for one pixel of a slice, lost exposures included. Left out: 2 × full_scans."""
+    retries: int = Field(2, ge=0, le=100)
+    """How often a failed question is tried again before the session pauses."""
+    check_frames: bool | None = None
+    """Retry bad frames. Left out: if the instrument confirms, and is no faultless simulator."""
+    grace_s: float = Field(GRACE_S, gt=0, le=1e5)
+    """A scan or a cut may take this long, plus three times what it should."""
 
     @model_validator(mode="after")
     def _options_fit_the_policy(self) -> Self:
@@ -50,17 +61,50 @@ class SessionRequest(TargetedOptions, IntervalOptions):
                     raise ValueError(f"{name} is a setting of the {policy} policy only")
         if self.background_scans > self.full_scans:
             raise ValueError("background_scans is above full_scans")
+        if (self.damage_limit_scans or self.full_scans) < self.full_scans:
+            raise ValueError("damage_limit_scans is below full_scans")
+        if self.check_frames and not (
+            self.instrument.confirms or self.instrument.driver == "bridge"
+        ):
+            raise ValueError("check_frames needs an instrument that confirms")
         return self
+
+
+class Claim(Request):
+    claimant: Name
+    """Tells one instrument from another. It stays the same across the instrument's restarts."""
+
+
+class Failure(Claim):
+    reason: str = Field(max_length=2000, pattern=r"^[^\x00]*$")
+    pause: bool = False
+    """A retry cannot help, so call the operator at once."""
+
+
+class CutReport(Claim):
+    phase: Literal["begun", "done", "failed"]
+    reason: str = Field("", max_length=2000, pattern=r"^[^\x00]*$")
+
+
+class Extension(Request):
+    slices: int = Field(ge=1, le=MAX_SLICES)
+    """The new total."""
+
+
+class NewDamageLimit(Request):
+    scans: DamageLimit
 
 
 class Usage(Reply):
     """What an image session has spent. Times are on the instrument's clock."""
 
     questions: int
+    lost_exposures: int = 0
+    """Questions for which the beam fired, but whose pixels are in no image."""
     mean_scans: float | None
     """Per pixel, over the finished slices."""
     instrument_s: float
-    """Beam time, command overhead and cutting."""
+    """Beam time, command overhead and cutting, lost exposures included."""
     uniform_s: float
     """What the finished slices would have taken at the full dose everywhere, with cutting."""
 
@@ -77,6 +121,9 @@ class SessionInfo(Reply):
     scorer_id: str | None
     slices: int
     slices_done: int
+    damage_limit_scans: int | None = None
+    """The one in force, which an operator may have changed."""
+    cut: Cut | None = None
     usage: Usage | None = None
     missed_share: MissedShare | None = None
 
@@ -123,6 +170,10 @@ class Batch(Reply):
     state: State
     reason: str | None
     questions: list[Question]
+    surface: int | None = None
+    """The slice under the beam, if the instrument confirms its cuts."""
+    cut: Cut | None = None
+    """Set from the start of a cut until its end is confirmed."""
 
 
 class QuestionRecord(Question):
@@ -131,6 +182,10 @@ class QuestionRecord(Question):
     score: float | None
     """The scorer's reading of the answer: the paper's y."""
     answered_at: datetime | None
+    failure: str | None = None
+    shift_rows: int = 0
+    shift_columns: int = 0
+    """Where registration placed the answer, counted from where it was aimed."""
 
 
 class PosteriorInfo(Reply):

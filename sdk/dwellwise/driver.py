@@ -1,0 +1,147 @@
+"""Works an instrument through a session's questions, for the bridge and for the server itself.
+
+The server records each scan and cut before it starts, and the outbox keeps its result. One that is
+on record but has no result was interrupted: it is reported, and never simply done again.
+"""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+from dwellwise import npy
+from dwellwise.connection import DwellwiseError
+from dwellwise.hardware import HangError, Hardware
+from dwellwise.instrument import InstrumentError, Scan
+from dwellwise.outbox import Deed, Outbox
+from dwellwise.wire.sessions import Batch, Claim, CutReport, Failure, Question, SessionRequest
+
+FINAL_REFUSALS = (404, 409, 413, 422)
+LONGEST_REASON = 1000
+
+log = logging.getLogger(__name__)
+
+
+class Link(Protocol):
+    """The server's side of one session. A refusal is a `DwellwiseError` with an HTTP status."""
+
+    def questions(self, wait: float) -> Batch: ...
+
+    def claim(self, question_id: int, claim: Claim) -> None: ...
+
+    def send_answer(self, question_id: int, body: bytes) -> None: ...
+
+    def report_failure(self, question_id: int, failure: Failure) -> None: ...
+
+    def report_cut(self, slice: int, report: CutReport) -> None: ...
+
+
+class Driver:
+    def __init__(
+        self,
+        hardware: Hardware,
+        outbox: Outbox,
+        link_to: Callable[[str], Link],
+        stopping: Callable[[], bool],
+    ) -> None:
+        self._hardware, self._outbox, self._link_to = hardware, outbox, link_to
+        self._stopping, self._me = stopping, outbox.claimant
+        self._unfired: tuple[str, str, int] | None = None
+
+    def step(self, id: str, settings: SessionRequest, wait_s: float) -> Batch:
+        """Work through the open questions. After any error it is safe to call this again."""
+        self.deliver()
+        batch = self._link_to(id).questions(wait_s)
+        if batch.state != "running":
+            self._hardware.blank()
+        if not batch.questions:
+            return batch
+        first = batch.questions[0]
+        if obstacle := self._obstacle(settings):
+            self._fail(id, first, obstacle, pause=True)
+        elif first.slice != batch.surface:
+            self._cut(id, settings, first.slice, on_record=batch.cut is not None)
+        else:
+            for question in batch.questions:
+                if self._stopping() or not self._scan(id, settings, question):
+                    break
+        return batch
+
+    def deliver(self) -> None:
+        """Send what waits in the outbox."""
+        if (deed := self._outbox.waiting) is None:
+            return
+        link = self._link_to(deed.session)
+        try:
+            if deed.answer is None:
+                link.report_cut(deed.number, CutReport(claimant=self._me, phase="done"))
+            else:
+                link.send_answer(deed.number, deed.answer)
+        except DwellwiseError as error:
+            if error.status not in FINAL_REFUSALS:
+                raise
+            log.error("the server refuses a result for session %s: %s", deed.session, error)
+            self._outbox.set_aside()
+        else:
+            self._outbox.clear()
+
+    def _obstacle(self, settings: SessionRequest) -> str | None:
+        if self._hardware.hung:
+            return "the instrument has still not returned from an earlier call"
+        stored, present = settings.instrument.declared(), self._hardware.capabilities
+        changes = [
+            f"{name} is {getattr(present, name)} instead of {value}"
+            for name, value in stored
+            if name != "confirms" and getattr(present, name) != value
+        ]
+        return f"the instrument has changed: {', '.join(changes)}" if changes else None
+
+    def _scan(self, id: str, settings: SessionRequest, question: Question) -> bool:
+        if question.status == "claimed" and self._unfired != (id, "scan", question.id):
+            self._fail(id, question, "the scan was interrupted, and its pixels are lost")
+            return False
+        with self._announcing(id, "scan", question.id):
+            self._link_to(id).claim(question.id, Claim(claimant=self._me))
+        try:
+            if question.refocus and self._hardware.can_focus:
+                self._hardware.autofocus()
+            scan = Scan.of(question, self._hardware.capabilities)
+            pixels = self._hardware.scan(scan, settings.grace_s)
+        except InstrumentError as error:
+            self._fail(id, question, str(error), pause=isinstance(error, HangError))
+            return False
+        self._outbox.put(Deed(id, question.id, npy.dumps(pixels)))
+        self.deliver()
+        return True
+
+    def _cut(self, id: str, settings: SessionRequest, slice: int, on_record: bool) -> None:
+        link, trouble = self._link_to(id), "the instrument was interrupted"
+        if not on_record or self._unfired == (id, "cut", slice):
+            with self._announcing(id, "cut", slice):
+                link.report_cut(slice, CutReport(claimant=self._me, phase="begun"))
+            try:
+                self._hardware.advance(slice, settings.cut_time_s, settings.grace_s)
+            except InstrumentError as error:
+                trouble = str(error)
+            else:
+                self._outbox.put(Deed(id, slice, None))
+                self.deliver()
+                return
+        link.report_cut(slice, CutReport(claimant=self._me, phase="failed", reason=_fit(trouble)))
+
+    @contextmanager
+    def _announcing(self, id: str, deed: str, number: int) -> Iterator[None]:
+        """If the reply gets lost, the deed may be on record although we know it never started."""
+        self._unfired = id, deed, number
+        yield
+        self._unfired = None
+
+    def _fail(self, id: str, question: Question, reason: str, pause: bool = False) -> None:
+        self._hardware.blank()
+        failure = Failure(claimant=self._me, reason=_fit(reason), pause=pause)
+        self._link_to(id).report_failure(question.id, failure)
+
+
+def _fit(reason: str) -> str:
+    """A vendor's message may be of any length, and may come from a C string."""
+    return reason.encode(errors="replace").decode().replace("\0", "")[:LONGEST_REASON]

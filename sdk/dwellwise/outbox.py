@@ -1,0 +1,76 @@
+"""Holds what the instrument has done until the server has acknowledged it."""
+
+import sqlite3
+import uuid
+from pathlib import Path
+from typing import NamedTuple
+
+from dwellwise.instrument import InstrumentError
+
+
+class Deed(NamedTuple):
+    session: str
+    number: int
+    """A question's id, or the slice that a cut laid bare."""
+    answer: bytes | None
+    """As .npy. None for a cut."""
+
+
+class Outbox:
+    """At most one deed waits: the next is claimed only after this one is acknowledged."""
+
+    def __init__(self, claimant: str) -> None:
+        self.claimant = claimant
+        self.waiting: Deed | None = None
+
+    def put(self, deed: Deed) -> None:
+        self.waiting = deed
+
+    def clear(self) -> None:
+        self.waiting = None
+
+    def set_aside(self) -> None:
+        """The server will never take the waiting deed."""
+        self.clear()
+
+
+class DiskOutbox(Outbox):
+    """Survives a power cut. SQLite gives atomic writes, and a lock, on Windows as well."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._folder, self._db = folder, sqlite3.connect(folder / "outbox.sqlite", timeout=1)
+        try:
+            self._db.executescript(
+                """PRAGMA locking_mode=EXCLUSIVE; PRAGMA synchronous=FULL; BEGIN EXCLUSIVE;
+                CREATE TABLE IF NOT EXISTS claimant (name);
+                CREATE TABLE IF NOT EXISTS waiting (session, number, answer);"""
+            )
+            first = "INSERT INTO claimant SELECT ? WHERE NOT EXISTS (SELECT * FROM claimant)"
+            self._db.execute(first, [uuid.uuid4().hex])
+            self._db.commit()
+        except sqlite3.Error as error:
+            self._db.close()
+            raise InstrumentError(f"cannot use {folder} ({error}); is a bridge running?") from error
+        super().__init__(self._db.execute("SELECT name FROM claimant").fetchone()[0])
+        row = self._db.execute("SELECT * FROM waiting").fetchone()
+        self.waiting = Deed(*row) if row else None
+
+    def put(self, deed: Deed) -> None:
+        with self._db:
+            self._db.execute("INSERT INTO waiting VALUES (?, ?, ?)", deed)
+        super().put(deed)
+
+    def clear(self) -> None:
+        with self._db:
+            self._db.execute("DELETE FROM waiting")
+        super().clear()
+
+    def set_aside(self) -> None:
+        """Pixels cannot be had again, so they stay behind as a file."""
+        if (deed := self.waiting) and deed.answer:
+            (self._folder / f"refused-{deed.session}-{deed.number}.npy").write_bytes(deed.answer)
+        self.clear()
+
+    def close(self) -> None:
+        self._db.close()

@@ -1,0 +1,62 @@
+"""Runs the guards on an answer, against an earlier frame of the same area."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from dwellwise import npy
+from dwellwise.wire.sessions import SessionRequest
+from models.acquisition import QuestionRow
+from services.acquisition import guards
+from services.acquisition.guards import Verdict
+from services.acquisition.loop import OPEN_TILES
+from services.acquisition.questions import mask_of, questions_of
+from services.geometry import Rect
+from services.storage.store import Store
+
+
+class Inspector:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._pixels = lru_cache(OPEN_TILES)(lambda key: npy.loads(store.blobs.get(key)))
+
+    def inspect(
+        self,
+        row: QuestionRow,
+        pixels: np.ndarray,
+        mask: np.ndarray | None,
+        settings: SessionRequest,
+    ) -> Verdict:
+        detector_range = settings.instrument.detector_range
+        if not settings.check_frames and detector_range is None:
+            return Verdict()
+        lit = np.ones(pixels.shape, bool) if mask is None else mask
+        if not settings.check_frames:
+            saturated = guards.is_saturated(pixels, lit, detector_range)
+            return Verdict(guards.SATURATED if saturated else None)
+        flaw = guards.plain_flaw(pixels, lit, detector_range)
+        if earlier := self._reference(row):
+            area, seen = Rect.of(row).within(Rect.of(earlier)).area, mask_of(earlier)
+            reference, shared = self._pixels(earlier.blob)[area], lit
+            if seen is not None:
+                shared = lit & seen[area]
+            if flaw and flaw == guards.plain_flaw(reference, shared, detector_range):
+                flaw = None  # the specimen is like that here, as an operator has accepted
+            if not flaw and guards.is_softer(pixels, reference, shared):
+                flaw = guards.OUT_OF_FOCUS
+        return Verdict(flaw, guards.fingerprint(pixels, lit))
+
+    def _reference(self, row: QuestionRow) -> QuestionRow | None:
+        """This slice's survey, or else the last slice's: so a slow change is never a fault."""
+        covers = (
+            QuestionRow.top <= row.top,
+            QuestionRow.bottom >= row.bottom,
+            QuestionRow.a <= row.a,
+            QuestionRow.b >= row.b,
+        )
+        with self._store.db.read() as db:
+            for slice in (row.slice, row.slice - 1):
+                good = questions_of(row.session_id, slice, row.tile).filter_by(status="answered")
+                if earlier := db.scalar(good.where(*covers).limit(1)):
+                    return earlier
+        return None
