@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends
 
+from app.routes import segmentation
 from app.routes.common import After, IdempotencyKey, Limit, Number, TheCaller, TheService
 from dwellwise.wire.localisations import (
     Gains,
@@ -16,7 +17,7 @@ from dwellwise.wire.localisations import (
 from services.localisation import sensors
 from services.localisation.ledger import Localisations
 
-router = APIRouter(prefix="/localisations", tags=["localisations"])
+_own = APIRouter(prefix="/localisations", tags=["localisations"])
 
 
 async def _localisations(service: TheService) -> Localisations:
@@ -26,7 +27,7 @@ async def _localisations(service: TheService) -> Localisations:
 TheLocalisations = Annotated[Localisations, Depends(_localisations)]
 
 
-@router.post("", status_code=201)
+@_own.post("", status_code=201)
 def create_localisation(
     body: LocalisationRequest,
     localisations: TheLocalisations,
@@ -37,18 +38,18 @@ def create_localisation(
     return localisations.create(caller, body, idempotency_key)
 
 
-@router.post("/gains")
+@_own.post("/gains")
 def compute_gains(body: Sensor) -> Gains:
     """φ(u, k), G(u, k), u* and the capacity of each question type. Nothing is stored."""
     return sensors.gains(body)
 
 
-@router.get("/{id}")
+@_own.get("/{id}")
 def read_localisation(id: str, localisations: TheLocalisations) -> LocalisationInfo:
     return localisations.info(id)
 
 
-@router.put("/{id}/questions/{question}/answer")
+@_own.put("/{id}/questions/{question}/answer")
 def answer_scalar_question(
     id: str, question: Number, body: ScalarAnswer, localisations: TheLocalisations
 ) -> LocalisationInfo:
@@ -56,9 +57,19 @@ def answer_scalar_question(
     return localisations.answer(id, question, body.y)
 
 
-@router.get("/{id}/history")
+@_own.get("/{id}/gains")
+def localisation_gains(id: str, localisations: TheLocalisations) -> Gains:
+    return sensors.gains(localisations.settings(id))
+
+
+@_own.get("/{id}/history")
 def localisation_history(
     id: str, localisations: TheLocalisations, after: After = 0, limit: Limit = 100
 ) -> list[ScalarQuestion]:
     """Every question issued, with its answer, oldest first."""
     return localisations.history(id, after, limit)
+
+
+router = APIRouter()
+router.include_router(_own)
+router.include_router(segmentation.router)

@@ -64,6 +64,9 @@ class Localisation:
             info = self.answer(info.question, measure(info.question))
         return info
 
+    def gains(self) -> Gains:
+        return Gains.model_validate(self._connection.get(f"{self._path}/gains"))
+
     def history(self) -> Iterator[ScalarQuestion]:
         after = 0
         while page := self._connection.get(f"{self._path}/history", after=after):

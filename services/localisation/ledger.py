@@ -90,11 +90,15 @@ class Localisations:
     def info(self, id: str) -> LocalisationInfo:
         return self._current(id).info()
 
+    def settings(self, id: str) -> LocalisationRequest:
+        with self._store.db.read() as db:
+            return LocalisationRequest.model_validate(_fetch_scalar(db, id).settings)
+
     def history(self, id: str, after: int, limit: int) -> list[ScalarQuestion]:
         query = select(ScalarQuestionRow).filter_by(session_id=id)
         query = query.where(ScalarQuestionRow.id > after).order_by(ScalarQuestionRow.id)
+        search = Search(self.settings(id))
         with self._store.db.read() as db:
-            search = _search(_fetch_scalar(db, id))
             return [_describe(row, search) for row in db.scalars(query.limit(limit))]
 
     def answer(self, id: str, question_id: int, y: float) -> LocalisationInfo:
@@ -140,7 +144,7 @@ class Localisations:
                 _fetch_scalar(db, id)
                 raise NotFoundError(f"localisation {id} has no posterior")
         session, question, posterior_id, packed = found
-        search = _search(session)
+        search = Search(LocalisationRequest.model_validate(session.settings))
         return _Current(session, question, search, search.load(unpack(packed)), posterior_id)
 
 
@@ -167,10 +171,6 @@ def _fetch_scalar(db: Transaction, id: str) -> SessionRow:
     if (row := fetch(db, SessionRow, id)).kind != KIND:
         raise ConflictError(f"session {id} is of kind {row.kind}, and no localisation")
     return row
-
-
-def _search(session: SessionRow) -> Search:
-    return Search(LocalisationRequest.model_validate(session.settings))
 
 
 def _describe(row: ScalarQuestionRow, search: Search) -> ScalarQuestion:

@@ -45,7 +45,7 @@ class Practical:
         levels, doses = Levels(*state["levels"].tolist()), strips.doses(canvas.scans)
         if not levels.contrast:
             return self._fill(strips, doses)
-        cells = self._reader.read(canvas, levels)
+        cells = self._reader.read(canvas, levels, situation.slice)
         log_odds = strips.highest(cells, self._reader.cell)
 
         asks: list[Ask] = []

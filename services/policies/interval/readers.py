@@ -21,7 +21,7 @@ class Reader(Protocol):
     target_census: np.ndarray
     """The share of held-out target pixels at each of `maps.PROBABILITIES`."""
 
-    def read(self, canvas: Canvas, levels: Levels) -> np.ndarray:
+    def read(self, canvas: Canvas, levels: Levels, slice: int) -> np.ndarray:
         """Each cell's log-odds of being a target."""
 
     def separation(self, noise: np.ndarray) -> np.ndarray:
@@ -35,7 +35,7 @@ class SvmReader:
         self._scorer, self.texture = scorer, scorer.texture
         self.target_census = scorer.target_census
 
-    def read(self, canvas: Canvas, levels: Levels) -> np.ndarray:
+    def read(self, canvas: Canvas, levels: Levels, slice: int) -> np.ndarray:
         grey = (canvas.image() - levels.mean) / levels.contrast
         variance = np.where(
             canvas.scans > 0, levels.noise**2 / np.maximum(canvas.scans, 1), views.UNSEEN
@@ -58,8 +58,8 @@ class NeuralReader:
         background = np.average(log_odds, weights=scorer.census - targets)
         self._separation = max(float(self.target_census @ log_odds - background), 0) ** 0.5
 
-    def read(self, canvas: Canvas, levels: Levels) -> np.ndarray:
-        return self._scorer.read(views.view_of(canvas, levels))
+    def read(self, canvas: Canvas, levels: Levels, slice: int) -> np.ndarray:
+        return self._scorer.read(views.view_of(canvas, levels), slice)
 
     def separation(self, noise: np.ndarray) -> np.ndarray:
         """Training measures one dose only. For others, a cell's noise adds to the tissue's own."""
