@@ -252,4 +252,3 @@ def upgrade() -> None:
         batch_op.create_index(
             batch_op.f("ix_tiles_session_id_turn"), ["session_id", "turn"], unique=False
         )
-
