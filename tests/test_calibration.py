@@ -1,4 +1,6 @@
 import json
+import signal
+import subprocess
 
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from dwellwise.hardware import Hardware
 from dwellwise.instrument import InstrumentError
 from dwellwise.wire.instruments import Capabilities, Noise
 from services.calibration.fit import fit_noise, noise_curve
@@ -16,6 +19,7 @@ from services.calibration.result import Calibration
 from services.errors import InvalidError
 from services.noise import noisy_mean, scan_sigma
 from tests.files.samples import DATA, fei, needs_data, png
+from tests.support import DWELLWISE, environment
 
 TRUE = Noise(slope=0.1, intercept=6, line_correlation=0.4)
 LEVELS = np.array([70, 120, 170])
@@ -142,7 +146,7 @@ class Bench:
 def test_a_live_instrument_is_measured_within_its_limits():
     bench = Bench()
 
-    calibration = calibrate_live(lambda: bench, lambda: bench.now)
+    calibration = calibrate_live(Hardware(lambda: bench), lambda: bench.now)
 
     assert_recovers(calibration.noise, Noise())
     assert calibration.command_overhead_ms == pytest.approx(80)
@@ -162,9 +166,9 @@ def test_the_beam_is_blanked_after_a_fault_or_an_interrupt():
     faulty, interrupted = Bench(fails_at=1), Bench()
 
     with pytest.raises(InstrumentError, match="tripped"):
-        calibrate_live(lambda: faulty)
+        calibrate_live(Hardware(lambda: faulty))
     with pytest.raises(KeyboardInterrupt):
-        calibrate_live(lambda: interrupted, interrupt)
+        calibrate_live(Hardware(lambda: interrupted), interrupt)
 
     for bench in (faulty, interrupted):
         assert bench.scans
@@ -177,3 +181,30 @@ def test_the_command_loads_an_adapter_with_its_options(cli):
     )
 
     assert_recovers(Calibration.model_validate_json(result.stdout).noise, TRUE)
+
+
+TALKATIVE_ADAPTER = """
+import sys, dwellwise.wire.instruments as wire
+
+class Adapter:
+    capabilities = wire.Capabilities(width=64, height=64)
+    advance = close = print
+
+    def scan(self, scan):
+        print("lit", flush=True)
+        sys.stdin.readline()
+
+    def blank(self):
+        print("blanked", flush=True)
+"""
+
+
+def test_a_terminated_command_blanks_the_beam(tmp_path):
+    (tmp_path / "talkative.py").write_text(TALKATIVE_ADAPTER)
+    command = [DWELLWISE, "calibrate", "--adapter", "talkative:Adapter"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=tmp_path, env=environment(tmp_path), **pipes) as process:
+        assert process.stdout.readline() == "lit\n"
+        process.send_signal(signal.SIGTERM)
+
+        assert "blanked" in process.communicate("\n")[0]

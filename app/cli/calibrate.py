@@ -1,9 +1,9 @@
 """`dwellwise calibrate`."""
 
-import json
 import signal
-from contextlib import suppress
+from argparse import ArgumentTypeError, Namespace
 from pathlib import Path
+from tomllib import TOMLDecodeError
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -23,8 +23,12 @@ def calibrate(
     adapter: Annotated[
         str | None, typer.Option(help="Scan with this adapter instead of reading files.")
     ] = None,
+    config: Annotated[
+        Path | None, typer.Option(help="A TOML file of the adapter's options.")
+    ] = None,
     option: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="An option of the adapter.")
+        list[str] | None,
+        typer.Option("--option", "-o", metavar="NAME=VALUE", help="An option of the adapter."),
     ] = None,
     scan_time_ns: Annotated[
         float | None,
@@ -42,39 +46,31 @@ def calibrate(
     if out and (out.is_dir() or not out.parent.is_dir()):
         raise typer.BadParameter(f"{out} cannot be written", param_hint="--out")
     if adapter and not (fast or scan_time_ns or fast_dwell_ns or data_bar):
-        calibration = _live(adapter, option or [])
-    elif fast and slow and not (adapter or option):
+        calibration = _live(adapter, config, option or [])
+    elif fast and slow and not (adapter or config or option):
         pairs = Pairs(fast, slow, data_bar)
         calibration = pairs.calibrate(scan_time_ns, fast_dwell_ns)
         print_notes(pairs.fast.notes + pairs.slow.notes)
         if calibration.scan_time_ns is None:
             print_notes(["the files give no dwell time, so one scan means one fast image"])
     else:
-        raise typer.BadParameter("give FAST and SLOW, or else only --adapter and its --option")
+        raise typer.BadParameter("give FAST and SLOW, or else only --adapter and its options")
     text = calibration.model_dump_json(indent=2)
     typer.echo(text)
     if out:
         out.write_text(text + "\n")
 
 
-def _live(adapter: str, options: list[str]) -> "Calibration":
-    from dwellwise.adapters import find_adapter
-    from dwellwise.instrument import InstrumentError
+def _live(adapter: str, config: Path | None, options: list[str]) -> "Calibration":
+    from dwellwise import InstrumentError, cli
     from services.calibration.live import calibrate_live
     from services.errors import InvalidError
 
-    # As an exception, so that the beam is blanked on the way out.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # As exceptions, so that the beam is blanked on the way out.
+    for number in (getattr(signal, name) for name in cli.STOP_SIGNALS if hasattr(signal, name)):
+        signal.signal(number, signal.default_int_handler)
     try:
-        return calibrate_live(find_adapter(adapter, dict(map(_key_and_value, options))))
-    except InstrumentError as error:
+        parsed = list(map(cli._option, options))
+        return calibrate_live(cli._open(Namespace(adapter=adapter, config=config, option=parsed)))
+    except (ArgumentTypeError, InstrumentError, TOMLDecodeError) as error:
         raise InvalidError(str(error)) from error
-
-
-def _key_and_value(option: str) -> tuple[str, object]:
-    key, equals, text = option.partition("=")
-    if not equals:
-        raise typer.BadParameter(f"{option!r} is not KEY=VALUE", param_hint="--option")
-    with suppress(ValueError):
-        return key, json.loads(text)
-    return key, text

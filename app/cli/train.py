@@ -22,8 +22,11 @@ class Kind(StrEnum):
 def mask_value(text: str) -> int:
     from services.files.colour import colour_label
 
-    is_colour = re.fullmatch("#[0-9a-fA-F]{6}", text)
-    return colour_label(int(text[1:], 16)) if is_colour else int(text)
+    if re.fullmatch("#[0-9a-fA-F]{6}", text):
+        return colour_label(int(text[1:], 16))
+    if re.fullmatch("-?[0-9]+", text):
+        return int(text)
+    raise typer.BadParameter(f"{text!r} is neither a whole number nor a colour such as '#ff0000'")
 
 
 @commands.command()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from dwellwise.hardware import Hardware
-from dwellwise.instrument import Instrument, Scan
+from dwellwise.instrument import Scan
 from dwellwise.wire.instruments import Capabilities
 from services.calibration.fit import MOST_CLIPPED, noise_curve, summarise
 from services.calibration.residuals import at_extremes, residuals
@@ -21,10 +21,9 @@ TIMED_COMMANDS, TIMED_SIDES = 15, (32, 64)
 Clock = Callable[[], float]
 
 
-def calibrate_live(
-    build: Callable[[], Instrument], clock: Clock = time.perf_counter
-) -> Calibration:
-    with Hardware(build) as hardware:
+def calibrate_live(hardware: Hardware, clock: Clock = time.perf_counter) -> Calibration:
+    """Blanks the beam and closes the adapter, however it ends."""
+    with hardware:
         declared = hardware.capabilities
         field = _middle(declared, FIELD_SIDE)
         for wanted in FAST_SCANS:
