@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
+from typer.testing import CliRunner
 
+from app.cli import cli as commands
 from dwellwise.hardware import Hardware
 from dwellwise.instrument import InstrumentError
 from dwellwise.wire.instruments import Capabilities, Noise
@@ -74,14 +76,15 @@ def test_pairs_that_cannot_show_the_noise_are_refused(fast, slow, message):
         noise_curve(residuals(fast, slow), 1)
 
 
-def test_saved_pairs_give_the_noise_of_one_scan(cli, tmp_path):
+def test_saved_pairs_give_the_noise_of_one_scan(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     for number in range(2):
         for folder, scans in (("fast", 4), ("slow", 400)):
             framed = np.pad(scanned(field(number), scans)[2:-2, 2:-2], ((2, 32), (2, 2)))
             file = tmp_path / folder / f"{scans * 50}ns_{number}.tif"
             fei(file, framed.round().astype(np.uint8), (256, 256), 30, dwell_s=scans * 5e-8)
 
-    result = cli("calibrate", "fast", "slow", "--scan-time-ns", 50, "--out", "noise.json")
+    result = CliRunner().invoke(commands, "calibrate fast slow --scan-time-ns 50 --out noise.json")
 
     calibration = Calibration.load(tmp_path / "noise.json")
     assert_recovers(calibration.noise, TRUE)
@@ -175,12 +178,16 @@ def test_the_beam_is_blanked_after_a_fault_or_an_interrupt():
         assert (bench.lit, bench.closed) == (False, True)
 
 
-def test_the_command_loads_an_adapter_with_its_options(cli):
-    result = cli(
-        "calibrate", "--adapter", "simulator", "--option", f"noise={TRUE.model_dump_json()}"
-    )
+def test_the_command_loads_an_adapter_with_its_options(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)  # pytest keeps its own handlers
+    (tmp_path / "sem.toml").write_text("width = 400\nheight = 400\nscan_time_ns = 80")
+    line = f"calibrate --adapter simulator --config sem.toml -o 'noise={TRUE.model_dump_json()}'"
 
-    assert_recovers(Calibration.model_validate_json(result.stdout).noise, TRUE)
+    calibration = Calibration.model_validate_json(CliRunner().invoke(commands, line).stdout)
+
+    assert_recovers(calibration.noise, TRUE)
+    assert calibration.scan_time_ns == 80
 
 
 TALKATIVE_ADAPTER = """
