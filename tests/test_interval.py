@@ -26,6 +26,7 @@ from services.scorers.histograms import block_features, window_features
 from services.scorers.svm import Machine, SvmScorer
 from services.scorers.svm_training import fit_channel
 from tests.support import external
+from tests.svm_support import trained_svm
 
 TISSUE = SyntheticTissue(7)
 
@@ -68,13 +69,12 @@ def test_it_runs_on_a_fresh_server(client):
 
 
 def test_a_trained_svm_beats_uniform_scanning_by_questions_on_strips(client):
-    images, masks = stack(384, 512, 5)
-    specimen = client.upload_specimen("svm", images[:3], [m.astype(np.uint8) for m in masks[:3]])
-    scorer = client.train("small-svm", specimen.id, kind="svm", effort=0.2)
+    images, masks = stack(384, 512, 2)
+    scorer = trained_svm(client)
     instrument = Capabilities(height=384, width=512, command_overhead_ms=1)
-    settings = {"policy": "interval", "scorer": "small-svm"}
+    settings = {"policy": "interval", "scorer": scorer.name}
 
-    played = play(client, images[3:], masks[3:], instrument, settings, Detector(gain=40, offset=9))
+    played = play(client, images, masks, instrument, settings, Detector(gain=40, offset=9))
 
     assert {4, 20, 40, 60} <= {each["scans"] for each in scorer.summary["types"]}
     assert played.figures.quality
@@ -142,6 +142,19 @@ def test_foreign_tissue_gets_the_full_dose_and_a_warning(contrast):
     [tile] = rehearsed(np.kron(grains, np.ones((4, 4))))
     assert (tile.canvas.scans == 600).all()
     assert "unlike the scorer's training slices" in tile.warnings[0]
+
+
+def test_drift_leaves_each_block_within_the_full_dose(client):
+    instrument = {"driver": "simulated", "height": 240, "width": 420, "drift_px": 3}
+    session = client.create_session(
+        policy="interval", slices=1, instrument=instrument | {"command_overhead_ms": 1}
+    )
+    assert session.wait().state == "finished"
+
+    aimed = np.zeros((240, 420), int)
+    for question in session.history():
+        aimed[Rect.of(question).area] += question.scans
+    assert aimed.max() == 600
 
 
 def test_costlier_commands_are_fewer(tissue):

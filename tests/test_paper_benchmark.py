@@ -13,6 +13,7 @@ from services.benchmark.table import METHODS
 from services.errors import InvalidError
 from services.geometry import Rect
 from services.instruments.tissue import SyntheticTissue
+from tests.svm_support import trained_svm
 
 
 def save_stack(folder, name, slices, frame):
@@ -24,12 +25,10 @@ def save_stack(folder, name, slices, frame):
 
 def test_the_benchmark_sets_its_rows_beside_the_papers(client, cli, tmp_path):
     stack = save_stack(tmp_path, "stack", range(2), Rect(0, 120, 0, 420))
-    known = save_stack(tmp_path, "known", (100, 200), Rect(0, 300, 0, 400))
-    specimen = client.upload_specimen("known", *(np.load(tmp_path / each) for each in known))
-    client.train("benchmark-test", specimen.id, kind="svm", effort=0.1)
+    svm = trained_svm(client).name
     rows = ["--only=uniform", "--only=faithful, N=20", "--only=interval"]
 
-    done = cli("benchmark", *stack, "--svm=benchmark-test", "--slow-slices=1", *rows)
+    done = cli("benchmark", *stack, "--svm", svm, "--slow-slices=1", *rows)
 
     assert done.returncode == 0, done.stderr
     assert "interval, neural needs --neural" in done.stderr
@@ -48,7 +47,7 @@ def test_the_benchmark_sets_its_rows_beside_the_papers(client, cli, tmp_path):
         with Image.open(tmp_path / f"benchmark/{name}.png") as picture:
             assert np.asarray(picture).std() > 10
     assert not [each for each in client.sessions() if (each.name or "").startswith("benchmark:")]
-    wrong = cli("benchmark", *stack, "--neural=benchmark-test", "--overwrite")
+    wrong = cli("benchmark", *stack, "--neural", svm, "--overwrite")
     assert "a scorer of kind svm" in wrong.stderr
 
 

@@ -39,7 +39,8 @@ class Faithful:
             channel = self._types(state)[answer.ask.k - 1].channel
             posterior = posterior.updated(*strips.blocks_of(answer.ask.rect), channel, y)
 
-        doses, record = strips.doses(situation.canvas.scans), None
+        doses = state["doses"] = strips.doses(situation)
+        record = None
         while strip < strips.shape[0]:
             is_open = asked < self._settings.questions_per_strip
             if is_open and (ask := self._ask(strips, strip, doses[strip], posterior, state)):

@@ -42,7 +42,7 @@ class Practical:
             return Step()
         if "levels" not in state:
             state["levels"] = np.array(measure_levels(canvas.image(), self._survey))
-        levels, doses = Levels(*state["levels"].tolist()), strips.doses(canvas.scans)
+        levels, doses = Levels(*state["levels"].tolist()), strips.doses(situation)
         if not levels.contrast:
             return self._fill(strips, doses)
         cells = self._reader.read(canvas, levels, situation.slice)
@@ -58,9 +58,10 @@ class Practical:
                 return self._fill(strips, doses)
             asks = self._top_up(strips, *self._top_ups.options(special.expit(log_odds), doses))
             top_ups -= 1
-        positive = log_odds > 0
-        scores = [self._share(strips, positive, each.ask.rect) for each in situation.answers]
-        state["rounds_left"] = np.array([looks, top_ups])
+        # The paper's y: the share of a question's blocks that read as target.
+        asked = [strips.blocks_under(each.ask.rect) for each in situation.answers]
+        scores = [float(np.mean(log_odds[blocks] > 0)) for blocks in asked]
+        state |= {"rounds_left": np.array([looks, top_ups]), "doses": doses}
         posterior = maps.to_arrays(cells, self._reader.cell)
         return Step(asks, state=state, posterior=posterior, scores=scores)
 
@@ -102,10 +103,3 @@ class Practical:
     def _is_strange(self, situation: Situation, levels: Levels) -> bool:
         cells = bin_mean(situation.canvas.image() - levels.mean, CELL) / levels.contrast
         return self._reader.texture.strangeness(cells) > 1
-
-    @staticmethod
-    def _share(strips: Strips, positive: np.ndarray, rect: Rect) -> float:
-        """The paper's y: the share of a question's blocks that read as target."""
-        top, bottom = strips.rows.searchsorted([rect.top, rect.bottom])
-        a, b = strips.blocks_of(rect)
-        return float(positive[top:bottom, a : b + 1].mean())

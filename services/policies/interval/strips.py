@@ -4,6 +4,7 @@ import numpy as np
 
 from dwellwise.wire.sessions import SessionRequest
 from services.geometry import Rect
+from services.policies.base import Situation
 
 SERVER_S = 0.005  # what a question costs in waiting for the server, beside the instrument's time
 
@@ -37,9 +38,18 @@ class Strips:
         a, stop = self.columns.searchsorted([rect.a, rect.b])
         return int(a), int(stop) - 1
 
-    def doses(self, scans: np.ndarray) -> np.ndarray:
-        """Questions cover whole blocks, so one pixel speaks for each."""
-        return scans[np.ix_(self.rows[:-1], self.columns[:-1])]
+    def blocks_under(self, rect: Rect) -> tuple[slice, slice]:
+        """An index into an array with a value per block."""
+        top, bottom = self.rows.searchsorted([rect.top, rect.bottom])
+        a, b = self.blocks_of(rect)
+        return slice(top, bottom), slice(a, b + 1)
+
+    def doses(self, situation: Situation) -> np.ndarray:
+        """The scans aimed at each block so far; drift would move those that the canvas counts."""
+        doses = situation.state.get("doses", np.zeros(self.shape, int)).copy()
+        for answer in situation.answers:
+            doses[self.blocks_under(answer.ask.rect)] += answer.ask.scans
+        return doses
 
     def highest(self, cells: np.ndarray, cell: int) -> np.ndarray:
         """The greatest value in each block, of a map with one value per `cell` pixels."""
