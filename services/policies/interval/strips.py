@@ -6,7 +6,7 @@ from dwellwise.wire.sessions import SessionRequest
 from services.geometry import Rect
 from services.policies.base import Situation
 
-SERVER_S = 0.005  # what a question costs in waiting for the server, beside the instrument's time
+SERVER_S = 0.01  # what a question costs in waiting for the server, beside the instrument's time
 
 
 def block_shape(settings: SessionRequest) -> tuple[int, int]:
