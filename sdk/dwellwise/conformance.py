@@ -120,10 +120,11 @@ class _Kit:
 
     def leftovers(self) -> None:
         """The same command, after a long and integrated one and after a short one."""
-        noises = []
-        for scans, frames in ((self._sharp_scans, (self._declared.integration or (1,))[0]), (1, 1)):
-            dwell_ns = self._declared.exposure(scans).dwell_ns
-            self._hardware.scan(Scan(*self._edges(0, 0, 8, 8), dwell_ns, frames))
+        declared, noises = self._declared, []
+        fewest, most = declared.integration or (1, 1)
+        long_ns = declared.exposure(declared.split_scans(16)[0]).dwell_ns
+        for exposure in ((long_ns, max(fewest, min(most, 16))), declared.exposure(1)):
+            self._hardware.scan(Scan(*self._edges(0, 0, 8, 8), *exposure))
             noises.append(float(np.std(self._scan(self._patch, 1) - self._sharp)))
         _expect(max(noises) <= 1.25 * min(noises), "a scan's noise depends on the scan before it")
 

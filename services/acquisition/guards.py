@@ -33,16 +33,16 @@ def is_saturated(pixels: np.ndarray, lit: np.ndarray, detector_range: DetectorRa
     if detector_range is None or values.size < FEWEST_PIXELS:
         return False
     low, high = np.array(detector_range)
-    return bool(max(np.mean(values <= low), np.mean(values >= high)) > 0.5)
+    return bool(max(np.mean(values <= low), np.mean(values >= high)) > 0.6)
 
 
 def plain_flaw(pixels: np.ndarray, lit: np.ndarray, detector_range: DetectorRange) -> str | None:
     """What shows without a reference. A detector's noise leaves no scanned line constant."""
     if _is_constant(_sample(pixels, lit)):
         return BLANK
-    if _is_constant(_tail(pixels, lit)):
-        return PARTIAL
-    return SATURATED if is_saturated(pixels, lit, detector_range) else None
+    if is_saturated(pixels, lit, detector_range):
+        return SATURATED
+    return PARTIAL if _is_constant(_tail(pixels, lit)) else None
 
 
 def fingerprint(pixels: np.ndarray, lit: np.ndarray) -> str | None:

@@ -13,6 +13,7 @@ from services.scorers.catalogue import builtin_scorer
 from services.specimens import Specimens
 
 SYNTHETIC_SLICES = 5
+SYNTHETIC_SCORER = "builtin:synthetic"  # lets a bridge or a script scan the synthetic tissue
 PIXEL_SIZE_TOLERANCE = 1.35  # training stretches its crops by about this much
 
 
@@ -24,7 +25,8 @@ class Setup:
         """Fill in every default that depends on the server. Also returns the scorer's id."""
         try:
             filled = request.model_dump() | _precautions(request) | self._defaults(request)
-            scorer = self._library.info(request.scorer) if request.scorer else None
+            name = None if request.scorer == SYNTHETIC_SCORER else request.scorer
+            scorer = self._library.info(name) if name else None
         except NotFoundError as error:
             raise InvalidError(str(error)) from error
         settings = SessionRequest.model_validate(filled)
@@ -45,7 +47,7 @@ class Setup:
         if scorer_id:
             return self._library.load(scorer_id)
         synthetic = isinstance(instrument, Simulated) and instrument.specimen is None
-        if synthetic and settings.policy != "uniform":
+        if (synthetic or settings.scorer == SYNTHETIC_SCORER) and settings.policy != "uniform":
             return builtin_scorer("svm" if settings.policy == "interval" else "neural")
         return None
 

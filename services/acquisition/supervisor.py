@@ -77,7 +77,8 @@ class Supervisor:
         id = self._sessions.create(caller, request, idempotency_key, build)
         # The first question is ready by the time that the caller learns the session's id.
         with self._pausing_on_error(id), self._worker(id, "loop") as step:
-            step()
+            if step:
+                step()
         self.wake(id)
         return id
 
@@ -125,7 +126,7 @@ class Supervisor:
     def _work_until_idle(self, id: str, role: str, news: threading.Event) -> None:
         news.clear()
         with self._worker(id, role) as worker, self._signals.listening(id, news.set):
-            while not self._stopping:
+            while worker and not self._stopping:
                 news.clear()
                 if worker():
                     continue
@@ -136,9 +137,9 @@ class Supervisor:
         with self._store.db.read() as db:
             return db.scalar(select(SessionRow.state).filter_by(id=id)) == "running"
 
-    def _worker(self, id: str, role: str) -> AbstractContextManager[Worker]:
+    def _worker(self, id: str, role: str) -> AbstractContextManager[Worker | None]:
         if not self._is_running(id) or (info := self._sessions.info(id)).kind != "image":
-            return nullcontext(lambda: False)
+            return nullcontext()
         settings = SessionRequest.model_validate(info.settings)
         if role == "runner":
             return self._runners.open(id, settings, lambda: self.wake(id), lambda: self._stopping)

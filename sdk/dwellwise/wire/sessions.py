@@ -35,7 +35,8 @@ class SessionRequest(TargetedOptions, IntervalOptions):
     name: Name | None = None
     policy: Literal["targeted", "interval", "uniform"] = "targeted"
     scorer: Name | None = None
-    """A trained scorer's name or id. Synthetic tissue and the `uniform` policy need none."""
+    """A trained scorer's name or id. The `uniform` policy needs none, and nor does the server's
+    simulator on synthetic tissue; other instruments get that scorer as `builtin:synthetic`."""
     instrument: External | Simulated | Bridged = Field(Simulated(), discriminator="driver")
     slices: int | None = Field(None, ge=1, le=MAX_SLICES)
     """Left out: 1 on an external instrument, all of a specimen, 5 of the synthetic tissue."""

@@ -1,0 +1,36 @@
+import numpy as np
+
+from benchmarks import vendors
+from services.acquisition.setup import SYNTHETIC_SCORER
+from services.geometry import Rect
+from tests.instruments.rig import simulate
+
+
+def test_five_pixels_of_drift_add_under_a_tenth_to_the_target_error(client):
+    stack = vendors.synthetic(2, Rect(0, 512, 0, 768))
+    still, drifting = (
+        vendors.measure(client, *stack, SYNTHETIC_SCORER, vendors.CASES[case])
+        for case in ("thermo-masks", "thermo-masks-drift")
+    )
+
+    assert drifting["target_error"] < 1.1 * still["target_error"]
+    assert drifting["rejected_frames"] == still["rejected_frames"] == 0
+
+
+def test_the_image_is_the_mean_of_the_answers_at_their_recorded_places(client):
+    for drift_px in (0, 5):
+        session = simulate(client, instrument={"drift_px": drift_px, "command_overhead_ms": 1})
+        assert session.wait().state == "finished"
+        total, scans, shifts = *np.zeros((2, 192 + 10, 256 + 10)), set()
+        for record in session.history(1):
+            area = Rect.of(record).moved(5 + record.shift_rows, 5 + record.shift_columns).area
+            total[area] += (
+                record.lit() * session.stored_answer(record.id).astype(float) * record.scans
+            )
+            scans[area] += record.lit() * record.scans
+            shifts.add((record.shift_rows, record.shift_columns))
+
+        total, scans = total[5:-5, 5:-5], scans[5:-5, 5:-5]
+        assert (shifts == {(0, 0)}) == (drift_px == 0)
+        np.testing.assert_array_equal(session.scans(1), scans)
+        np.testing.assert_array_equal(session.image(1), (total / scans).astype(np.float32))
