@@ -19,11 +19,10 @@ from typing import Any
 import numpy as np
 
 from dwellwise import Client, Scan, Session
-from dwellwise.driver import Driver
+from dwellwise.driver import Driver, Orders
 from dwellwise.hardware import Hardware
 from dwellwise.outbox import Outbox
 from dwellwise.wire.instruments import External, Noise, Simulated
-from dwellwise.wire.sessions import SessionRequest
 from services.acquisition.setup import SYNTHETIC_SCORER
 from services.files import open_labelled
 from services.geometry import Rect
@@ -71,17 +70,18 @@ def measure(
     declared = Simulated(height=height, width=width, **limits)
     sem, instrument = Timed(declared, StackTissue(images)), External(**dict(declared.declared()))
     session = client.create_session(instrument=instrument, scorer=scorer, slices=len(images))
-    settings = SessionRequest.model_validate(session.info().settings)
+    settings = session.info().settings
+    orders = Orders.model_validate(settings)
     with Hardware(lambda: sem) as hardware:
-        driver = Driver(hardware, Outbox("benchmark"), partial(Session, client.connection), bool)
+        driver = Driver(hardware, Outbox("benchmark"), partial(Session, client.connection), lambda: False)
         start = time.perf_counter()
-        while (batch := driver.step(session.id, settings, wait_s=10)).state == "running":
+        while (batch := driver.step(session.id, orders, wait_s=10)).state == "running":
             pass
         waited_s = time.perf_counter() - start - sem.busy_s
     if batch.state != "finished":
         raise SystemExit(f"session {session.id} is {batch.state}: {batch.reason}")
 
-    judge, most_scans = Judge(declared, settings.full_scans, Noise()), 0
+    judge, most_scans = Judge(declared, settings["full_scans"], Noise()), 0
     for index in range(len(images)):
         # The stored image lies where its survey landed, so the truth is moved there too.
         down, right = sem.drift(next(session.history(index)))

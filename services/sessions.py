@@ -52,6 +52,10 @@ def add_to_tally(row: SessionRow, figures: Mapping[str, float]) -> None:
     row.tally = row.tally | sums
 
 
+def _news(row: SessionRow) -> tuple[object, ...]:
+    return row.state, row.questions_issued, row.surface
+
+
 def describe(row: SessionRow) -> SessionInfo:
     report = image_report(row) if row.kind == "image" else {}
     return SessionInfo.model_validate(row).model_copy(update=report)
@@ -109,10 +113,13 @@ class Sessions:
 
     @contextmanager
     def changing(self, id: str) -> Iterator[tuple[Transaction, SessionRow]]:
-        """A transaction that holds the session's row. Whoever waits for the session hears of it."""
+        """A transaction that holds the session's row. Waiters hear of what concerns them."""
         with self._store.db.write() as db:
-            yield db, fetch(db, SessionRow, id, lock=True)
-        self._signals.send(id)
+            row = fetch(db, SessionRow, id, lock=True)
+            before = _news(row)
+            yield db, row
+        if _news(row) != before:
+            self._signals.send(id)
 
     def change_state(self, id: str, state: State, reason: str | None = None) -> SessionInfo:
         """Asking for the state that a session is in changes nothing. An ended one stays so."""

@@ -46,8 +46,8 @@ async def answer_question(id: str, question: Number, request: Request, service: 
     """The rectangle's mean over `scans` passes. It is on disk by the time of the reply."""
     asked = await run_in_threadpool(service.exchange.question, id, question)
     body = await read_array_body(request, Rect.of(asked).shape)
-    await run_in_threadpool(service.exchange.answer, asked, body)
-    service.supervisor.wake(id)
+    if await run_in_threadpool(service.exchange.answer, asked, body):
+        service.supervisor.wake(id)
 
 
 @router.put("/questions/{question}/claim", status_code=204)

@@ -5,12 +5,12 @@ import threading
 from functools import lru_cache, partial
 
 from dwellwise.connection import Connection, DwellwiseError
-from dwellwise.driver import Driver
+from dwellwise.driver import Driver, Orders
 from dwellwise.hardware import Hardware
 from dwellwise.outbox import Outbox
 from dwellwise.session import Session
 from dwellwise.wire.instruments import InstrumentInfo
-from dwellwise.wire.sessions import ENDED, SessionRequest
+from dwellwise.wire.sessions import ENDED
 
 POLL_S = 1.0
 
@@ -23,7 +23,7 @@ def run_bridge(
     """Outlasts any network or server fault. Once `stop` is set, it ends after the current scan."""
     path, announced, trouble = f"/instruments/{name}", False, None
     session = partial(Session, connection)
-    settings = lru_cache(1)(lambda id: SessionRequest.model_validate(session(id).info().settings))
+    orders = lru_cache(1)(lambda id: Orders.model_validate(session(id).info().settings))
     driver, owner = Driver(hardware, outbox, session, stop.is_set), None
     while not stop.is_set():
         try:
@@ -37,15 +37,15 @@ def run_bridge(
                 owner = queue[0] if queue else None
             if owner is None:
                 stop.wait(POLL_S)
-            elif driver.step(owner, settings(owner), POLL_S).state in ENDED:
+            elif driver.step(owner, orders(owner), POLL_S).state in ENDED:
                 owner = None
             trouble = None
         except DwellwiseError as error:
-            hardware.blank()
+            hardware.make_safe()
             if error.status in (401, 403):
                 raise
             if error.status == 404:
                 announced, owner = False, None
             if trouble != (trouble := str(error)):
-                log.warning("%s; the beam is blanked, and the bridge waits", error)
+                log.warning("%s; waiting", error)
             stop.wait(POLL_S)

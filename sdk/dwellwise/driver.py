@@ -7,19 +7,29 @@ on record but has no result was interrupted: it is reported, and never simply do
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Protocol
+from typing import Any, Protocol
 
 from dwellwise import npy
 from dwellwise.connection import DwellwiseError
-from dwellwise.hardware import HangError, Hardware
+from dwellwise.hardware import Hardware, UnsafeError
 from dwellwise.instrument import InstrumentError, Scan
 from dwellwise.outbox import Deed, Outbox
-from dwellwise.wire.sessions import Batch, Claim, CutReport, Failure, Question, SessionRequest
+from dwellwise.wire.sessions import Batch, Claim, CutReport, Failure, Question
+from dwellwise.wire.base import Reply
 
 FINAL_REFUSALS = (404, 409, 413, 422)
 LONGEST_REASON = 1000
+FREE_TO_CHANGE = ("confirms", "command_overhead_ms")  # they leave the pixels alone
 
 log = logging.getLogger(__name__)
+
+
+class Orders(Reply):
+    """What a driver reads of a session's settings. A newer server may store more."""
+
+    instrument: dict[str, Any]
+    cut_time_s: float
+    grace_s: float
 
 
 class Link(Protocol):
@@ -48,22 +58,22 @@ class Driver:
         self._stopping, self._me = stopping, outbox.claimant
         self._unfired: tuple[str, str, int] | None = None
 
-    def step(self, id: str, settings: SessionRequest, wait_s: float) -> Batch:
+    def step(self, id: str, orders: Orders, wait_s: float) -> Batch:
         """Work through the open questions. After any error it is safe to call this again."""
         self.deliver()
         batch = self._link_to(id).questions(wait_s)
         if batch.state != "running":
-            self._hardware.blank()
+            self._hardware.make_safe()
         if not batch.questions:
             return batch
         first = batch.questions[0]
-        if obstacle := self._obstacle(settings):
+        if obstacle := self._obstacle(orders):
             self._fail(id, first, obstacle, pause=True)
         elif first.slice != batch.surface:
-            self._cut(id, settings, first.slice, on_record=batch.cut is not None)
+            self._cut(id, orders, first.slice, on_record=batch.cut is not None)
         else:
             for question in batch.questions:
-                if self._stopping() or not self._scan(id, settings, question):
+                if self._stopping() or not self._scan(id, orders, question):
                     break
         return batch
 
@@ -85,18 +95,18 @@ class Driver:
         else:
             self._outbox.clear()
 
-    def _obstacle(self, settings: SessionRequest) -> str | None:
+    def _obstacle(self, orders: Orders) -> str | None:
         if self._hardware.hung:
             return "the instrument has still not returned from an earlier call"
-        stored, present = settings.instrument.declared(), self._hardware.capabilities
+        present = self._hardware.capabilities.declared().model_dump(mode="json")
         changes = [
-            f"{name} is {getattr(present, name)} instead of {value}"
-            for name, value in stored
-            if name != "confirms" and getattr(present, name) != value
+            f"{name} is {value} instead of {stored}"
+            for name, value in present.items()
+            if name not in FREE_TO_CHANGE and (stored := orders.instrument.get(name)) != value
         ]
         return f"the instrument has changed: {', '.join(changes)}" if changes else None
 
-    def _scan(self, id: str, settings: SessionRequest, question: Question) -> bool:
+    def _scan(self, id: str, orders: Orders, question: Question) -> bool:
         if question.status == "claimed" and self._unfired != (id, "scan", question.id):
             self._fail(id, question, "the scan was interrupted, and its pixels are lost")
             return False
@@ -106,21 +116,21 @@ class Driver:
             if question.refocus and self._hardware.can_focus:
                 self._hardware.autofocus()
             scan = Scan.of(question, self._hardware.capabilities)
-            pixels = self._hardware.scan(scan, settings.grace_s)
+            pixels = self._hardware.scan(scan, orders.grace_s)
         except InstrumentError as error:
-            self._fail(id, question, str(error), pause=isinstance(error, HangError))
+            self._fail(id, question, str(error), pause=isinstance(error, UnsafeError))
             return False
         self._outbox.put(Deed(id, question.id, npy.dumps(pixels)))
         self.deliver()
         return True
 
-    def _cut(self, id: str, settings: SessionRequest, slice: int, on_record: bool) -> None:
+    def _cut(self, id: str, orders: Orders, slice: int, on_record: bool) -> None:
         link, trouble = self._link_to(id), "the instrument was interrupted"
         if not on_record or self._unfired == (id, "cut", slice):
             with self._announcing(id, "cut", slice):
                 link.report_cut(slice, CutReport(claimant=self._me, phase="begun"))
             try:
-                self._hardware.advance(slice, settings.cut_time_s, settings.grace_s)
+                self._hardware.advance(slice, orders.cut_time_s, orders.grace_s)
             except InstrumentError as error:
                 trouble = str(error)
             else:
@@ -137,7 +147,7 @@ class Driver:
         self._unfired = None
 
     def _fail(self, id: str, question: Question, reason: str, pause: bool = False) -> None:
-        self._hardware.blank()
+        pause |= self._hardware.make_safe() is not None
         failure = Failure(claimant=self._me, reason=_fit(reason), pause=pause)
         self._link_to(id).report_failure(question.id, failure)
 

@@ -22,7 +22,11 @@ IDLE_S = 2.0  # an unused beam is blanked after this long, whatever its caller i
 log = logging.getLogger(__name__)
 
 
-class HangError(InstrumentError):
+class UnsafeError(InstrumentError):
+    """The beam may still be on, so this is no time for a retry."""
+
+
+class HangError(UnsafeError):
     """A call outlasted its deadline. The beam is blanked as soon as the call returns."""
 
 
@@ -99,6 +103,15 @@ class Hardware:
         if not self.hung:
             self._await(self._submit(self._blank), "blanking the beam", GRACE_S)
 
+    def make_safe(self) -> str | None:
+        """Blank the beam on the way to reporting other trouble. Says so if that fails too."""
+        try:
+            self.blank()
+        except InstrumentError as error:
+            log.error("%s", error)
+            return f"{error}, so the beam may still be on"
+        return None
+
     def _blank(self) -> None:
         if self._lit:
             self._adapter.blank()
@@ -116,8 +129,9 @@ class Hardware:
         except HangError:
             self._submit(self._blank)
             raise
-        except InstrumentError:
-            self.blank()
+        except InstrumentError as error:
+            if danger := self.make_safe():
+                raise UnsafeError(f"{error}; {danger}") from error
             raise
 
     def _submit(self, call: Callable[[], Result]) -> "Future[Result]":

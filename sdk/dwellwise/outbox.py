@@ -1,11 +1,14 @@
 """Holds what the instrument has done until the server has acknowledged it."""
 
+import logging
 import sqlite3
 import uuid
 from pathlib import Path
 from typing import NamedTuple
 
 from dwellwise.instrument import InstrumentError
+
+log = logging.getLogger(__name__)
 
 
 class Deed(NamedTuple):
@@ -57,14 +60,12 @@ class DiskOutbox(Outbox):
         self.waiting = Deed(*row) if row else None
 
     def put(self, deed: Deed) -> None:
-        with self._db:
-            self._db.execute("INSERT INTO waiting VALUES (?, ?, ?)", deed)
         super().put(deed)
+        self._save()
 
     def clear(self) -> None:
-        with self._db:
-            self._db.execute("DELETE FROM waiting")
         super().clear()
+        self._save()
 
     def set_aside(self) -> None:
         """Pixels cannot be had again, so they stay behind as a file."""
@@ -74,3 +75,12 @@ class DiskOutbox(Outbox):
 
     def close(self) -> None:
         self._db.close()
+
+    def _save(self) -> None:
+        try:
+            with self._db:
+                self._db.execute("DELETE FROM waiting")
+                if self.waiting:
+                    self._db.execute("INSERT INTO waiting VALUES (?, ?, ?)", self.waiting)
+        except sqlite3.OperationalError as error:  # a full disk here is no reason to lose pixels
+            log.warning("cannot write to %s (%s), so a result is in memory only", self._folder, error)

@@ -14,6 +14,7 @@ from services.acquisition.inspection import Inspector
 from services.acquisition.ledger import book_answer, book_failure
 from services.acquisition.questions import (
     UNANSWERED,
+    awaits_answers,
     fetch_image_session,
     fetch_question,
     mask_of,
@@ -66,8 +67,8 @@ class Exchange:
             raise NotFoundError(f"question {question_id} has no answer")
         return self._store.blobs.get(key)
 
-    def answer(self, question: QuestionRow, body: bytes) -> None:
-        """Returns once the answer is on disk, whatever state the session is in."""
+    def answer(self, question: QuestionRow, body: bytes) -> bool:
+        """Returns once the answer is on disk, in any state, and says if the loop should look."""
         pixels = parse_npy(body, Rect.of(question).shape, "the answer")
         lit = ... if (mask := mask_of(question)) is None else mask
         require_finite(pixels[lit], "the answer")
@@ -77,20 +78,23 @@ class Exchange:
             folder = f"sessions/{question.session_id}"
             key = self._store.blobs.put(f"{folder}/{question.slice}", body)
             try:
-                question = self._commit(question, key, verdict, settings)
+                question, is_news = self._commit(question, key, verdict, settings)
             except NotFoundError:  # the session was deleted meanwhile
                 self._store.blobs.delete_folder(folder)
                 raise
             if question.blob == key:
-                self._signals.send(question.session_id)
-                return
+                if is_news:
+                    self._signals.send(question.session_id)
+                return is_news
             self._store.blobs.delete(key)  # a twin of this request came first
         if not np.array_equal(pixels_of(question, self._store.blobs)[lit], pixels[lit]):
             raise ConflictError(f"question {question.id} was already answered with other values")
+        return True
 
     def _commit(
         self, question: QuestionRow, key: str, verdict: Verdict, settings: SessionRequest
-    ) -> QuestionRow:
+    ) -> tuple[QuestionRow, bool]:
+        """Waking the loop for every answer of a round would double the time that each takes."""
         with self._store.db.write() as db:
             session = fetch(db, SessionRow, question.session_id, lock=True)
             row = fetch_question(db, session.id, question.id)
@@ -98,7 +102,8 @@ class Exchange:
                 row.blob, row.answered_at = key, now()
                 if row.status in UNANSWERED:
                     _judge(db, session, row, verdict, settings)
-        return row
+            more = awaits_answers(db, session.id, row.slice, row.tile, row.round)
+        return row, row.status != "answered" or not more
 
     def _read_settings(self, id: str) -> SessionRequest:
         with self._store.db.read() as db:

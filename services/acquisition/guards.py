@@ -14,10 +14,12 @@ COPY, OUT_OF_FOCUS = "a copy of the last one", "out of focus, or shows no detail
 FEWEST_PIXELS = 32  # fewer may be equal by chance
 SAMPLED_ROWS = 64
 FOCUS_WINDOW = (384, 768)  # pixels
+SPARSE_WINDOW = (768, 1024)  # under a mask, the smaller one holds too few lit pixels
 BLOCK = 8  # cells of 2 × 2 pixels a side; blocks of this size err independently
 FEWEST_BLOCKS = 24
 SOFT = 0.5  # a frame with less than this share of its reference's detail is out of focus
-SURE = 5.0  # standard errors
+BLURRED = 0.85  # and so is one with less than this share of the detail that the two have in common
+SURE = 4.0  # standard errors
 
 DetectorRange = tuple[float, float] | None
 
@@ -55,7 +57,7 @@ def fingerprint(pixels: np.ndarray, lit: np.ndarray) -> str | None:
 
 def is_softer(pixels: np.ndarray, reference: np.ndarray, lit: np.ndarray) -> bool:
     """Whether it has surely lost detail against an earlier frame of the same area."""
-    window = busiest(lit, FOCUS_WINDOW)
+    window = busiest(lit, FOCUS_WINDOW if lit.all() else SPARSE_WINDOW)
     rows, columns = (side // 2 * 2 for side in window.shape)
     if min(rows, columns) < 8:
         return False
@@ -64,16 +66,29 @@ def is_softer(pixels: np.ndarray, reference: np.ndarray, lit: np.ndarray) -> boo
     )
     cells = bin_with(np.logical_and, lit, 2)
     usable = cells[:-3] & cells[1:-2] & cells[2:-1] & cells[3:]
+    counted = bin_with(np.logical_or, usable, BLOCK)
+    if np.count_nonzero(counted) < FEWEST_BLOCKS:
+        return False
+
+    def surely_positive(terms: np.ndarray) -> bool:
+        blocks = bin_with(np.add, np.where(usable, terms, 0), BLOCK)[counted].astype(float)
+        return bool(blocks.mean() > SURE * blocks.std() / blocks.size**0.5)
+
+    # Detail is gradient energy, from two slopes that share no scan line so that noise adds none.
     with np.errstate(all="ignore"):  # unlit pixels may hold anything
-        loss = np.where(usable, np.float32(SOFT) * _detail(reference) - _detail(pixels), 0)
-    blocks = bin_with(np.add, loss, BLOCK)[bin_with(np.logical_or, usable, BLOCK)].astype(float)
-    return blocks.size >= FEWEST_BLOCKS and blocks.mean() > SURE * blocks.std() / blocks.size**0.5
+        new, old = (_slopes(each) for each in (pixels, reference))
+        detail, earlier = new[:-1] * new[1:], old[:-1] * old[1:]
+        # A blurred frame also agrees with a sharp one more than with itself. That needs the two to
+        # lie on each other, but shows through the noise of a far shorter survey.
+        shared = (new[:-1] * old[1:] + old[:-1] * new[1:]) / 2
+        return surely_positive(SOFT * earlier - detail) or surely_positive(
+            BLURRED * shared - detail
+        )
 
 
-def _detail(pixels: np.ndarray) -> np.ndarray:
-    """Gradient energy, from two slopes that share no scan line, so that noise adds nothing."""
+def _slopes(pixels: np.ndarray) -> np.ndarray:
     cells = bin_mean(pixels, 2)
-    return (cells[:-3] - cells[2:-1]) * (cells[1:-2] - cells[3:])
+    return cells[:-2] - cells[2:]
 
 
 def _sample(pixels: np.ndarray, lit: np.ndarray) -> np.ndarray:

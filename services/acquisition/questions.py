@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import zstandard
-from sqlalchemy import Select, select
+from sqlalchemy import Select, bindparam, select
 
 from dwellwise import npy
 from dwellwise.wire.instruments import Capabilities
@@ -23,6 +23,13 @@ UNANSWERED = ("open", "claimed")
 REPEATED = (
     *("session_id", "number", "slice", "tile", "round", "ask"),
     *(*Rect._fields, "k", "scans", "mask_bits", "lit_pixels", "gain"),
+)
+# Built once, as it runs for every answer.
+_AWAITED = (
+    select(QuestionRow.id)
+    .filter_by(**{name: bindparam(name) for name in ("session_id", "slice", "tile", "round")})
+    .where(QuestionRow.status.in_(UNANSWERED))
+    .limit(1)
 )
 
 
@@ -44,6 +51,11 @@ def questions_of(session_id: str, slice: int, tile: int) -> Select[QuestionRow]:
     """In the order in which they merge, which a retry does not change."""
     query = select(QuestionRow).filter_by(session_id=session_id, slice=slice, tile=tile)
     return query.order_by(QuestionRow.round, QuestionRow.number)
+
+
+def awaits_answers(db: Transaction, session_id: str, slice: int, tile: int, round: int) -> bool:
+    place = {"session_id": session_id, "slice": slice, "tile": tile, "round": round}
+    return db.scalar(_AWAITED, place) is not None
 
 
 def issue(

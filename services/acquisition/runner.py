@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from dwellwise import DwellwiseError
-from dwellwise.driver import Driver
+from dwellwise.driver import Driver, Orders
 from dwellwise.hardware import Hardware
 from dwellwise.outbox import Outbox
 from dwellwise.wire.instruments import Simulated
@@ -28,7 +28,7 @@ class Runners:
         self,
         id: str,
         settings: SessionRequest,
-        on_answer: Callable[[], None],
+        wake_loop: Callable[[], None],
         stopping: Callable[[], bool],
     ) -> Iterator[Callable[[], bool]]:
         """Gives a function that works through the open questions, and says if there were any."""
@@ -37,7 +37,8 @@ class Runners:
         tissue: Tissue = SyntheticTissue(declared.seed)
         if declared.specimen:
             tissue = StackTissue(self._specimens.images(declared.specimen))
-        link = _Link(self._exchange, self._handshake, id, on_answer)
+        orders = Orders.model_validate(settings.model_dump(mode="json"))
+        link = _Link(self._exchange, self._handshake, id, wake_loop)
         if (batch := link.questions(0)).cut == "begun" and batch.surface is not None:
             # The last server died in mid-cut. With no knife, a begun cut is a complete one.
             link.report_cut(batch.surface + 1, CutReport(claimant=CLAIMANT, phase="done"))
@@ -46,7 +47,7 @@ class Runners:
 
             def step() -> bool:
                 try:
-                    return bool(driver.step(id, settings, wait_s=0).questions)
+                    return bool(driver.step(id, orders, wait_s=0).questions)
                 except DwellwiseError:  # a pause or an ending overtook the batch
                     return False
 
@@ -55,10 +56,10 @@ class Runners:
 
 class _Link:
     def __init__(
-        self, exchange: Exchange, handshake: Handshake, id: str, on_answer: Callable[[], None]
+        self, exchange: Exchange, handshake: Handshake, id: str, wake_loop: Callable[[], None]
     ) -> None:
         self._exchange, self._handshake = exchange, handshake
-        self._id, self._on_answer = id, on_answer
+        self._id, self._wake_loop = id, wake_loop
 
     def questions(self, wait: float) -> Batch:
         return self._exchange.batch(self._id)
@@ -68,8 +69,8 @@ class _Link:
             self._handshake.claim(self._id, question_id, claim)
 
     def send_answer(self, question_id: int, body: bytes) -> None:
-        self._exchange.answer(self._exchange.question(self._id, question_id), body)
-        self._on_answer()
+        if self._exchange.answer(self._exchange.question(self._id, question_id), body):
+            self._wake_loop()
 
     def report_failure(self, question_id: int, failure: Failure) -> None:
         with _as_over_http():

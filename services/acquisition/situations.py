@@ -10,6 +10,7 @@ from models.sessions import SessionRow
 from services.acquisition.questions import (
     UNANSWERED,
     ask_of,
+    awaits_answers,
     pixels_of,
     place_of,
     questions_of,
@@ -59,8 +60,7 @@ class Situations:
                 return None
             tile, slice = tiles[0], session.slices_done
             asked = questions_of(self._id, slice, tile.index)
-            unanswered = asked.filter_by(round=tile.round).where(QuestionRow.status.in_(UNANSWERED))
-            if db.scalar(unanswered.with_only_columns(QuestionRow.id).limit(1)):
+            if awaits_answers(db, self._id, slice, tile.index, tile.round):
                 return None
             self._kept = {t.index: self._kept[t.index] for t in tiles if t.index in self._kept}
             kept = self._kept.pop(tile.index, None)

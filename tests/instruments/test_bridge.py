@@ -145,6 +145,27 @@ def test_the_api_answers_while_the_hardware_hangs(client, bridge, stuck_in):
     assert (session.scans(0) == 600).all()
 
 
+def test_a_beam_that_cannot_be_blanked_calls_the_operator_at_once(client, bridge):
+    def unplugged(_):
+        raise ConnectionError("no route to the microscope")
+
+    with bridge.running() as sem:
+        sem.before = unplugged
+        session = start(client, bridge)
+        assert "the beam may still be on" in session.wait().reason
+        assert sem.deeds == [("scan", 1)]
+        sem.before = lambda call: None
+        session.resume()
+        assert session.wait().state == "finished"
+
+
+def test_a_full_disk_on_the_instrument_pc_loses_no_answer(tmp_path):
+    with closing(DiskOutbox(tmp_path)) as outbox:
+        outbox._db.execute("PRAGMA max_page_count=5")
+        outbox.put(deed := Deed("session", 1, bytes(10**6)))
+        assert outbox.waiting == deed
+
+
 def test_one_session_owns_the_instrument_even_while_paused(client, bridge):
     bridge.on_request = once("1/answer", lambda r: client.session(r.url.path.split("/")[3]).pause())
     with bridge.running() as sem:
