@@ -73,7 +73,9 @@ def measure(
     settings = session.info().settings
     orders = Orders.model_validate(settings)
     with Hardware(lambda: sem) as hardware:
-        driver = Driver(hardware, Outbox("benchmark"), partial(Session, client.connection), lambda: False)
+        driver = Driver(
+            hardware, Outbox("benchmark"), partial(Session, client.connection), lambda: False
+        )
         start = time.perf_counter()
         while (batch := driver.step(session.id, orders, wait_s=10)).state == "running":
             pass

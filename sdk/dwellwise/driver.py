@@ -14,8 +14,8 @@ from dwellwise.connection import DwellwiseError
 from dwellwise.hardware import Hardware, UnsafeError
 from dwellwise.instrument import InstrumentError, Scan
 from dwellwise.outbox import Deed, Outbox
-from dwellwise.wire.sessions import Batch, Claim, CutReport, Failure, Question
 from dwellwise.wire.base import Reply
+from dwellwise.wire.sessions import Batch, Claim, CutReport, Failure, Question
 
 FINAL_REFUSALS = (404, 409, 413, 422)
 LONGEST_REASON = 1000

@@ -83,4 +83,6 @@ class DiskOutbox(Outbox):
                 if self.waiting:
                     self._db.execute("INSERT INTO waiting VALUES (?, ?, ?)", self.waiting)
         except sqlite3.OperationalError as error:  # a full disk here is no reason to lose pixels
-            log.warning("cannot write to %s (%s), so a result is in memory only", self._folder, error)
+            log.warning(
+                "cannot write to %s (%s), so a result is in memory only", self._folder, error
+            )
