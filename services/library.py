@@ -70,9 +70,13 @@ class Library:
         if row.blob:
             self._store.blobs.delete(row.blob)
 
-    def _load(self, id: str) -> Scorer:
+    def weights(self, id: str) -> bytes:
+        """As `arrays.pack` wrote them."""
         with self._store.db.read() as db:
             row = fetch(db, ScorerRow, id)
         if row.blob is None or row.job.state != "finished":
             raise ConflictError(f"scorer {row.name!r} is not trained: its job is {row.job.state}")
-        return KINDS[row.kind].from_arrays(unpack(self._store.blobs.get(row.blob)))
+        return self._store.blobs.get(row.blob)
+
+    def _load(self, id: str) -> Scorer:
+        return KINDS[self.info(id).kind].from_arrays(unpack(self.weights(id)))

@@ -1,6 +1,6 @@
 """Scorers, and the jobs that train them."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 
 from app.routes.common import Limit, Offset, TheCaller, TheService
 from dwellwise.wire.scorers import JobInfo, ScorerInfo, ScorerRequest
@@ -17,6 +17,12 @@ def train_scorer(body: ScorerRequest, service: TheService, caller: TheCaller) ->
 @router.get("/scorers")
 def list_scorers(service: TheService, limit: Limit = 100, offset: Offset = 0) -> list[ScorerInfo]:
     return service.library.page(limit, offset)
+
+
+@router.get("/scorers/{id}/weights", response_class=Response)
+def read_weights(id: str, service: TheService) -> Response:
+    """The scorer's plain arrays, as a Zstandard-compressed .npz file."""
+    return Response(service.library.weights(id), media_type="application/zstd")
 
 
 @router.get("/scorers/{name_or_id:path}")

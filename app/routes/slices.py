@@ -34,6 +34,7 @@ def read_layer(
 
     - `image`: the scan-weighted mean, in detector units
     - `scans`: the scans behind each pixel of that image
+    - `dose`: the scans aimed at each pixel, those whose pixels were lost included
     - `posterior`: each pixel's probability of being a target
     - `planned`: the dose that the policy chose, before a trial or a full slice raised it
     """

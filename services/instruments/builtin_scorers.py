@@ -23,7 +23,7 @@ if __name__ == "__main__":
     blocks = [SyntheticTissue(FIRST_SEED + index) for index in range(12)]
     images = [block.window(0, FRAME).astype(np.float32) for block in blocks]
     labels = [block.targets(0, FRAME).astype(np.int8) for block in blocks]
-    data = TrainingSet(images, labels, Noise(), effort=0.2)
+    data = TrainingSet(images, labels, Noise(), effort=0.12)
     scorer = KINDS[sys.argv[1]].train(data, lambda _: None)
     if isinstance(
         scorer, NeuralScorer

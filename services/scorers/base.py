@@ -12,7 +12,7 @@ from services.arrays import Arrays
 TARGET, BACKGROUND, UNKNOWN = 1, 0, -1
 
 Progress = Callable[[float], None]
-"""Takes the share done. It raises to cancel the work."""
+"""Takes the share done."""
 
 
 @dataclass(frozen=True)

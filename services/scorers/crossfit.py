@@ -1,4 +1,7 @@
-"""Trains the neural scorer's networks, one a fold, and measures them on the labels held out."""
+"""Trains the neural scorer's networks, and measures each on the labels held out from it."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from scipy import ndimage
@@ -9,6 +12,7 @@ from services.errors import InvalidError
 from services.geometry import bin_mean
 from services.noise import noisy_mean
 from services.posteriors import maps
+from services.scorers import unet
 from services.scorers.base import TARGET, UNKNOWN, Progress, TrainingSet
 from services.scorers.crops import Crops
 from services.scorers.descent import descend
@@ -17,11 +21,13 @@ from services.scorers.neural import raw_scores
 from services.scorers.texture import Texture
 from services.scorers.views import CELL, View, measure_levels
 
-FOLDS = 4
-STEPS = 2000  # a network; more only learn the training slices by heart
+NETWORKS = 2  # trained side by side; each is kept from one fold of the labels
+FOLDS = 5
+STEPS = 6000
+AMPLE_TARGET_PIXELS = 700_000  # fewer get fewer steps, or the networks learn them by heart
+LONGEST_S = 500  # on 2 cores; a slower machine takes fewer steps
 CALIBRATION_NOISE = 0.35  # of a cell, in units of contrast: between a survey's and a look's
-CALIBRATION_PIXELS = 2**24
-SAMPLE_SIDE = 1024  # pixels of a held-out posterior that are kept for forecasts
+SAMPLES = 6  # posteriors that are kept for forecasts
 
 
 def crossfit(data: TrainingSet, progress: Progress) -> Arrays:
@@ -34,34 +40,27 @@ def crossfit(data: TrainingSet, progress: Progress) -> Arrays:
             scanned = measure_levels(noisy_mean(image, 4, data.noise, rng), 4)
             noises.append(scanned.noise * scanned.contrast / levels.contrast)
     if not labels or (fold_map := assign_folds(labels, FOLDS)).min() < 0:
-        raise InvalidError(
-            "too little is labelled to check a scorer on; mark more targets and background"
-        )
+        raise InvalidError("too little is labelled to check a scorer on; mark more of each kind")
     folds = [fold_map[: each.shape[0], : each.shape[1]] for each in labels]
+    networks = _train(images, labels, folds, data.effort, progress)
 
     def noisy(image: np.ndarray, noise: float) -> View:
         cells = bin_mean(image, CELL)
         grain = rng.standard_normal(cells.shape, np.float32)
         return View(cells + noise * grain, np.full_like(cells, noise**2))
 
-    by_targets = np.argsort([-np.count_nonzero(each == TARGET) for each in labels], kind="stable")
-    tested = rng.permutation(by_targets[: 2 * CALIBRATION_PIXELS // images[0].size + 1])
-    views = {index: noisy(images[index], CALIBRATION_NOISE) for index in tested}
-    scores = {index: np.zeros_like(view.pixels) for index, view in views.items()}
-    networks, steps = [], max(round(STEPS * data.effort), 4)
-    for fold in range(FOLDS):
-        seen = [np.where(f == fold, UNKNOWN, each) for f, each in zip(folds, labels, strict=True)]
-        report = lambda share, fold=fold: progress((fold + share) / FOLDS)  # noqa: E731
-        networks.append(descend(Crops(images, seen, rng), steps, report))
-        for index, view in views.items():
-            held_out = folds[index][::CELL, ::CELL] == fold
-            scores[index][held_out] = raw_scores(networks[-1], view)[held_out]
-
-    known = {index: labels[index][::CELL, ::CELL] != UNKNOWN for index in tested}
-    score = np.concatenate([scores[index][known[index]] for index in tested])
-    truth = np.concatenate([bin_mean(labels[i] == TARGET, CELL)[known[i]] for i in tested])
+    score_maps, scores, truths = [], [], []
+    for image, label, fold in zip(images, labels, folds, strict=True):
+        view, cell_folds = noisy(image, CALIBRATION_NOISE), fold[::CELL, ::CELL]
+        score_maps.append(np.choose(cell_folds % NETWORKS, [raw_scores(n, view) for n in networks]))
+        held_out = (cell_folds < NETWORKS) & (label[::CELL, ::CELL] != UNKNOWN)
+        scores.append(score_maps[-1][held_out])
+        truths.append(bin_mean(label == TARGET, CELL)[held_out])
+    score, truth = np.concatenate(scores), np.concatenate(truths)
     calibration = Calibration.fit(score, truth)
-    codes = [maps.quantise(calibration(scores[index])) for index in tested]
+    codes = [maps.quantise(calibration(each)) for each in score_maps]
+    rows, columns = np.min([each.shape for each in codes], 0)
+    samples = [codes[at][:rows, :columns] for at in rng.permutation(len(codes))[:SAMPLES]]
     found, is_target = calibration(score) > 0, truth > 0.5
     texture = Texture.fit(noisy(image, 0.5).pixels for image in images)
     return {
@@ -70,7 +69,38 @@ def crossfit(data: TrainingSet, progress: Progress) -> Arrays:
         "calibration": calibration.log_odds,
         "census": np.mean([maps.census(each) for each in codes], 0),
         "noise": np.median(noises),
+        "held_out.posteriors": np.array(samples),
         "held_out.jaccard": np.array((found & is_target).sum() / max((found | is_target).sum(), 1)),
         "held_out.labelled_targets": np.array(sum(ndimage.label(e == TARGET)[1] for e in labels)),
-        "held_out.labelled_share": np.mean([each.mean() for each in known.values()]),
+        "held_out.labelled_share": np.mean([(each != UNKNOWN).mean() for each in labels]),
     }
+
+
+def _train(
+    images: list[np.ndarray],
+    labels: list[np.ndarray],
+    folds: list[np.ndarray],
+    effort: float,
+    progress: Progress,
+) -> list[unet.Weights]:
+    """One network keeps only about one core busy, so each gets a thread."""
+    plenty = sum(np.count_nonzero(each == TARGET) for each in labels) / AMPLE_TARGET_PIXELS
+    steps = max(STEPS * effort * np.clip(plenty**0.5, 0.25, 1), 4)
+    began, began_cpu = time.monotonic(), time.process_time()
+
+    def train(network: int) -> unet.Weights:
+        def share_done(step: int) -> float:
+            # Time in which other work had the cores does not count.
+            spent_s = min(time.monotonic() - began, (time.process_time() - began_cpu) / 2)
+            share = max(step / steps, spent_s / (LONGEST_S * max(effort, 1)))
+            if network == 0:
+                progress(min(share, 1))
+            return share
+
+        seen = [
+            np.where(f == network, UNKNOWN, each) for f, each in zip(folds, labels, strict=True)
+        ]
+        return descend(Crops(images, seen, np.random.default_rng(network)), share_done)
+
+    with ThreadPoolExecutor(NETWORKS) as pool:
+        return list(pool.map(train, range(NETWORKS)))

@@ -93,8 +93,12 @@ class NeuralScorer:
     def read(self, view: View, turn: int = 0) -> np.ndarray:
         """Each cell's log-odds of being a target.
 
-        Successive turns use another network and mirror image, so that pooling the readings of a
-        slice, and of the slices before it, gives an ensemble for the price of one network.
+        Successive turns use another network and mirror image, so that a target which one reading
+        overlooks still has its chance with the next.
         """
         turns, network = divmod(turn, len(self.networks))
-        return self.calibration(raw_scores(self.networks[network], view, turns + network))
+        scores = self.calibration(raw_scores(self.networks[network], view, turns + network))
+        # Labels often stop just short of the frame's edge, but targets do not.
+        for side in (scores, scores[::-1], scores.T, scores.T[::-1]):
+            side[:2] = side[:3].max(0)
+        return scores

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 
@@ -65,7 +65,7 @@ class Adaptive:
             return self._unfamiliar(f"its texture is {strangeness:.1f} times as far off as allowed")
         self._believe()
         state["doses"], price = self.terms.doses_and_price(survey)
-        state["price"], state["rung"] = np.array([price.error, price.miss]), np.array(0)
+        state["price"], state["rung"] = np.array(astuple(price)[1:]), np.array(0)
         state["forced"] = self.layout.required
         return self._round([] if price.keeps_quality else [OVER_BUDGET])
 
@@ -87,8 +87,16 @@ class Adaptive:
     def _round(self, warnings: list[str]) -> Step:
         state, p = self._state, self._probabilities()
         wanted = with_margin(p, self._settings.margin_px + self._drift_px)
-        top_ups = TopUps(self.layout, wanted, state["dose"], state["doses"], int(state.pop("rung")))
-        price = Price(self._full, *state["price"].tolist())
+        top_ups = TopUps(
+            self.layout,
+            wanted,
+            state["dose"],
+            state["doses"],
+            int(state.pop("rung")),
+            self._settings.instrument,
+        )
+        error, miss, keeps_quality = state["price"].tolist()
+        price = Price(self._full, error, miss, bool(keeps_quality))
         round = self._plan(top_ups, price)
         if top_ups.rung == 0:
             round = self._with_audit(round, top_ups, price, p)
@@ -158,7 +166,8 @@ class Adaptive:
         carry = self.outlook.after(seen).to_arrays() | memory.remember(view, state["log_odds"])
         return Step(
             carry=carry,
-            posterior=self._posterior(1),
+            posterior=self._posterior(1)
+            | {"audited": patches.rects(state["weights"] > 0, self._situation.tile)},
             scores=self._scores(p),
             warnings=[warning] if found else [],
             tally=tally,

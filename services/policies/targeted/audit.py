@@ -13,14 +13,14 @@ import numpy as np
 from scipy import stats
 
 from dwellwise.wire.targeted import MissedShare
-from services.geometry import unbin
+from services.geometry import Rect, unbin
 from services.policies.targeted.layout import Layout
 from services.scorers.views import CELL
 
 PATCH_PX = 48
-SHARE_OF_TIME = 0.012
-ALARMED_SHARE_OF_TIME = 0.15  # after a find, until the audit has been quiet for a while
-FIND_PX = 100  # this many expected target pixels in a patch raise the alarm
+SHARE_OF_TIME = 0.01
+ALARMED_SHARE_OF_TIME = 0.1  # after a find, until the audit has been quiet for a while
+FIND_PX = 300  # this many expected target pixels in a patch raise the alarm
 FLOOR = 0.5  # of the draws ignore the posterior, which is the thing under test
 CALIBRATION_DOUBT = 0.5  # relative standard deviation of a prediction that no audit checks
 
@@ -36,6 +36,12 @@ class Patches:
     def sums(self, cells: np.ndarray) -> np.ndarray:
         rows, columns = (np.arange(0, length, self._side) for length in self._shape)
         return np.add.reduceat(np.add.reduceat(cells, columns, 1, np.float32), rows, 0)
+
+    def rects(self, chosen: np.ndarray, tile: Rect) -> np.ndarray:
+        """One row of (top, bottom, a, b) for each chosen patch, in the frame's pixels."""
+        top, a = np.argwhere(chosen).T * self._side * CELL + [[tile.top], [tile.a]]
+        bottom, b = np.minimum(np.array([top, a]) + self._side * CELL, [[tile.bottom], [tile.b]])
+        return np.column_stack([top, bottom, a, b])
 
     def cells(self, chosen: np.ndarray) -> np.ndarray:
         return unbin(chosen, self._side, self._shape)

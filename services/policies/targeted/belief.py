@@ -5,7 +5,6 @@ import numpy as np
 from services.arrays import Arrays
 from services.policies.base import Situation
 from services.policies.targeted import memory
-from services.policies.targeted.knobs import K
 from services.posteriors import maps
 from services.scorers.neural import NeuralScorer
 from services.scorers.views import Levels, View, view_of
@@ -29,11 +28,8 @@ def believe(scorer: NeuralScorer, situation: Situation, state: Arrays, drift_px:
     """The entries of `state` that a new reading changes; `log_odds` holds the posterior's codes."""
     view, link = current_view(situation, state, drift_px)
     readings = int(state.get("readings", 0))
-    log_odds = scorer.read(view, turn=3 * situation.slice + readings)
-    if readings:
-        # The network errs differently on each mirror image, so its last reading still adds news.
-        log_odds += np.float32(K.get("r", 0.3)) * (maps.dequantise(state["own"]) - log_odds)
-    kept = {"own": maps.quantise(log_odds), "readings": np.array(readings + 1)}
+    log_odds = scorer.read(view, turn=situation.slice + readings)
+    kept = {"readings": np.array(readings + 1)}
     if link:
         log_odds = memory.with_last_posterior(log_odds, situation.carried, link)
         kept["link"] = np.array([link.rows, link.columns, link.change])

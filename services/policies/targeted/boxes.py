@@ -48,6 +48,9 @@ class BoxPlanner:
         self._best = np.maximum(gains.max(0), 0)
         self._need = np.where(self._best > 0, steps[gains.argmax(0)], 0)
         self._gains = gains
+        # Trying both ways to cut is slow, and repays its time only where commands are slow too.
+        self._breadth = min(overhead / 40_000, 25)
+        self._plans: dict[Rect, list[Box]] = {}
 
     def plan(self) -> list[Box]:
         return self._plan(Rect.whole(self._dose.shape))
@@ -56,13 +59,15 @@ class BoxPlanner:
         if (limit := self._best[region.area].sum() - self._overhead) <= 0:
             return []
         region = Rect.around(self._need[region.area] > 0).moved(region.top, region.a)
-        one = self._one_box(region)
-        boxes = [one] if one.gain > 0 else []
-        # Two boxes pay the overhead twice, so they cannot beat one that comes this near the limit.
-        if one.gain > max(limit - self._overhead, 0) or region.pixels == 1:
-            return boxes
-        parts = [box for half in self._halves(region) for box in self._plan(half)]
-        return parts if sum(box.gain for box in parts) > one.gain else boxes
+        if region not in self._plans:
+            one = self._one_box(region)
+            options = [[one] if one.gain > 0 else []]
+            # Two boxes pay the overhead twice, so they beat one only if it wastes more than that.
+            if (waste := (limit - one.gain) / max(self._overhead, 1e-9)) > 1:
+                cuts = self._cuts(region)[: 2 if waste < self._breadth else 1]
+                options += [self._plan(first) + self._plan(second) for first, second in cuts]
+            self._plans[region] = max(options, key=lambda boxes: sum(box.gain for box in boxes))
+        return self._plans[region]
 
     def _one_box(self, region: Rect) -> Box:
         """The best box inside the region, found for each step by trimming its sides in turn."""
@@ -77,14 +82,16 @@ class BoxPlanner:
             candidates.append(Box(rect.moved(region.top, region.a), scans, worth))
         return max(candidates, key=lambda box: box.gain)
 
-    def _halves(self, region: Rect) -> tuple[Rect, Rect]:
-        need = self._need[region.area]
-        across, down = _cut_costs(need), _cut_costs(need.T)
-        if across.min(initial=np.inf) < down.min(initial=np.inf):
-            cut = region.top + 1 + int(across.argmin())
-            return region._replace(bottom=cut), region._replace(top=cut)
-        cut = region.a + 1 + int(down.argmin())
-        return region._replace(b=cut), region._replace(a=cut)
+    def _cuts(self, region: Rect) -> list[tuple[Rect, Rect]]:
+        """The halves of the best cut each way, the more promising first."""
+        need, cuts = self._need[region.area], []
+        if (costs := _cut_costs(need)).size:
+            at = region.top + 1 + int(costs.argmin())
+            cuts.append((costs.min(), (region._replace(bottom=at), region._replace(top=at))))
+        if (costs := _cut_costs(need.T)).size:
+            at = region.a + 1 + int(costs.argmin())
+            cuts.append((costs.min(), (region._replace(b=at), region._replace(a=at))))
+        return [halves for _, halves in sorted(cuts)]
 
 
 def _best_run(values: np.ndarray) -> tuple[int, int]:

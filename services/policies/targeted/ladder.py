@@ -7,7 +7,9 @@ import numpy as np
 from services.policies.targeted.pricing import Price
 
 # Shares of the full dose. More rungs fit the dose to the posterior, but each costs a command.
-LADDERS = ((1,), (0.15, 1), (0.1, 0.5, 1), (0.05, 0.2, 0.5, 1), (0.035, 0.1, 0.25, 0.5, 1))
+LADDERS = ((1,), (0.15, 1), (0.1, 0.5, 1), (0.03, 0.13, 0.5, 1), (0.025, 0.07, 0.2, 0.5, 1))
+# A rung also gives the scorer another look, which is worth more than half of its command.
+RUNG_PRICE = 0.4
 
 
 def rungs(shares: tuple[float, ...], survey: int, full: int) -> np.ndarray:
@@ -20,7 +22,9 @@ def rungs(shares: tuple[float, ...], survey: int, full: int) -> np.ndarray:
 def choose_ladder(census: np.ndarray, price: Price, survey: int, overhead: float) -> np.ndarray:
     """`overhead` is a command's cost in scans of the whole tile."""
     ladders = [rungs(shares, survey, price.full_scans) for shares in LADDERS]
-    return min(ladders, key=lambda doses: price.cost(census, doses) + overhead * len(doses))
+    return min(
+        ladders, key=lambda doses: price.cost(census, doses) + RUNG_PRICE * overhead * len(doses)
+    )
 
 
 def worth_climbing(p: np.ndarray, dose: np.ndarray, steps: np.ndarray, price: Price) -> np.ndarray:

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import fft, ndimage
 
 from services.arrays import Arrays
-from services.policies.targeted.knobs import K
 from services.posteriors import maps
 from services.scorers.views import CELL, UNSEEN, View, row_covariance
 
@@ -45,16 +44,17 @@ def with_last_pixels(view: View, carried: Arrays, link: Link) -> View:
     variance = np.exp(
         _shifted(carried["log_variance"], link.rows, link.columns, 127) / np.float32(8)
     )
-    spread = np.float32(K.get("q", 1.5) * link.change * (1 + K.get("q2", 4) * link.change) + 0.01)
+    # The scorer takes noise to be white. Change is not, so it counts for more than its variance.
+    spread = np.float32(12 * link.change * (1 + 4 * link.change) + 0.01)
     return view.fused(View(pixels, variance + spread))
 
 
 def with_last_posterior(log_odds: np.ndarray, carried: Arrays, link: Link) -> np.ndarray:
     """Pool this slice's log-odds with the last one's, as far as the two slices look alike."""
-    weight = np.float32(K.get("w", 0.4) * np.exp(-link.change / K.get("wc", 0.5)))
+    weight = np.float32(0.5 * np.exp(-2 * link.change))
     before = maps.dequantise(_shifted(carried["log_odds"], link.rows, link.columns, 0))
     # A target that has just appeared must not be argued away by its absence.
-    return log_odds + weight * np.maximum(before - log_odds, -K.get("down", 1.5))
+    return log_odds + weight * np.maximum(before - log_odds, -0.5)
 
 
 def _offset(before: np.ndarray, after: np.ndarray, reach: int) -> tuple[int, int]:

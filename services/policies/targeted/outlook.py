@@ -8,13 +8,12 @@ import numpy as np
 from dwellwise.wire.sessions import SessionRequest
 from services.arrays import Arrays
 from services.geometry import Rect
-from services.policies.targeted.knobs import K
 from services.policies.targeted.ladder import LADDERS, choose_ladder, rungs
 from services.policies.targeted.pricing import Price, choose_price
 from services.scorers.views import CELL
 
 MEMORY = 0.75  # how much of the outlook survives each slice
-SURVEY_NOISE = 1.0  # of a cell, in units of contrast
+SURVEY_NOISE = 1.2  # of a cell, in units of contrast
 
 
 @dataclass(frozen=True)
@@ -69,12 +68,11 @@ class Terms:
 
     def survey_scans(self) -> int:
         settings, outlook = self._settings, self._outlook
-        # Where the last slice is no help, the survey must carry the scorer alone.
-        noise = K.get("sn", SURVEY_NOISE) / (1 + K.get("sc", 0.4) * min(outlook.change, 1))
-        needed = (outlook.noise / CELL / noise) ** 2
-        scans = min(
-            max(needed, K.get("ss", 0.07) * self.cost), settings.full_scans / 4, self.allowance / 4
-        )
+        # What the scorer needs, which is more where the last slice is no help.
+        needed = (outlook.noise / CELL / SURVEY_NOISE * (1 + 0.4 * min(outlook.change, 1))) ** 2
+        # What the slice can afford. A box drawn wrong costs a command to mend; a mask does not.
+        afforded = self.cost * (0.055 if settings.instrument.masks else 0.3)
+        scans = min(math.sqrt(needed * afforded), settings.full_scans / 4, self.allowance / 4)
         return max(
             settings.instrument.split_scans(max(round(scans), 1))[0], settings.background_scans
         )
@@ -88,7 +86,7 @@ class Terms:
 
         if not settings.instrument.masks:
             # Most of what boxes cost is their corners and commands, which no pixel's dose explains.
-            return doses, priced(doses, K.get("fx", 0.6) * self.cost).scaled(K.get("bp", 1))
+            return doses, priced(doses, 0.7 * self.cost)
         doses = choose_ladder(
             census, priced(doses, len(doses) * self.overhead), survey, self.overhead
         )

@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from services.policies.targeted.knobs import K
 from services.posteriors.maps import PROBABILITIES
 
 # The paper's best row has 6.4% more error than the full dose, at a miss rate that we take as 3%.
 EXCESS_ERROR_PER_MISS = 0.064 / 0.03
+# A new block holds surprises that no held-out label showed, so plan to use only part of a limit.
+CAUTION = 0.6
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,8 @@ def choose_price(
     chosen = (doses + PROBABILITIES[:, None] * losses[:, None]).argmin(2)
     targets = census * PROBABILITIES / (census @ PROBABILITIES)
     error, missed = relative_error[chosen] @ targets, is_miss[chosen] @ targets
-    keeps_quality = (missed <= K.get("sm", 0.7) * miss_rate) & (
-        error - 1 <= K.get("se", 0.65) * EXCESS_ERROR_PER_MISS * miss_rate
+    keeps_quality = (missed <= CAUTION * miss_rate) & (
+        error - 1 <= CAUTION * EXCESS_ERROR_PER_MISS * miss_rate
     )
     keeps_quality[-1] = True  # the highest price stands in where none does
     cost = doses[chosen] @ census + fixed

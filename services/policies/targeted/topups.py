@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dwellwise.wire.instruments import Capabilities
 from services.geometry import bin_mean, bin_with
 from services.policies.base import Ask
 from services.policies.targeted.boxes import BoxPlanner
-from services.policies.targeted.knobs import K
 from services.policies.targeted.ladder import worth_climbing
 from services.policies.targeted.layout import Layout
 from services.policies.targeted.pricing import Price
@@ -37,6 +37,12 @@ class TopUps:
     doses: np.ndarray
     """The ladder, from the survey's dose to the full one."""
     rung: int
+    instrument: Capabilities
+
+    def _commandable(self, scans: int) -> int:
+        """Leaves out a last few scans that would take the instrument a command of their own."""
+        sums = np.cumsum(self.instrument.split_scans(scans) if scans else [0])
+        return int(sums[sums >= 0.98 * scans][0])
 
     def masks(self, price: Price, forced: np.ndarray) -> Round:
         """A look at the next rung; from half the dose up, more scans tell the scorer no more."""
@@ -44,7 +50,7 @@ class TopUps:
         for rung in range(self.rung, len(steps)):
             is_look = 2 * self.doses[rung + 1] < price.full_scans
             # A look also buys knowledge, which the price of dose alone leaves out.
-            worth = price.scaled(K.get("lk", 1.5)) if is_look else price
+            worth = price.scaled(2) if is_look else price
             cells = (
                 worth_climbing(self.p, dose, steps[rung:], worth) | forced
             ) & self.layout.allowed
@@ -60,19 +66,22 @@ class TopUps:
         `overhead_px` is a command's cost in scans of one pixel.
         """
         layout, full, survey = self.layout, price.full_scans, int(self.doses[0])
-        look = int(K.get("bl", 0.1) * full)
+        look = self._commandable(full // 10)
         p = bin_mean(self.p, layout.grid)
         dose = bin_with(
             np.maximum, np.where(layout.allowed & ~forced, self.dose, full), layout.grid
         )
-        offered = [look, full // 2 + full % 2 - survey, full - survey, full - survey - look]
-        steps = np.unique([step for step in offered[: 4 if self.rung else 3] if step > 0])
+        # A box stops short of the full dose only as a look, or to keep a time budget.
+        offered = [look, full - survey, full - survey - look * self.rung]
+        offered += [] if price.keeps_quality else [full // 4, full // 2 + 1 - survey]
+        steps = np.unique([self._commandable(step) for step in offered if step > 0])
         if survey >= full:
             return Round([], None)
-        overhead = overhead_px / layout.block_pixels
+        commands = len(self.instrument.split_scans(int(steps[-1])))
+        overhead = commands * overhead_px / layout.block_pixels
         asks = [] if self.rung else layout.asks(forced, TOP_UP, full - survey)
         for box in BoxPlanner(p, dose, steps, price, overhead).plan():
-            chance = min(K.get("bc", 1.2) * float(p[box.rect.area].max()), 1)
+            chance = min(1.2 * float(p[box.rect.area].max()), 1)
             later = overhead + box.rect.pixels * (box.scans - look)
             if self.rung == 0 and 0 < look <= box.scans and chance * later <= later - overhead:
                 asks.append(layout.box(box.rect, LOOK, look))

@@ -1,0 +1,122 @@
+"""What a session is expected to take, before any beam time.
+
+The policy is rehearsed with the session's own settings, against posteriors that the scorer gave on
+labels which it had not learnt from.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+
+from dwellwise.wire.forecasts import Forecast
+from dwellwise.wire.sessions import SessionRequest
+from services.arrays import Arrays
+from services.errors import InvalidError
+from services.geometry import Rect
+from services.policies.base import Policy
+from services.policies.catalogue import make_policy
+from services.policies.rehearsal import Rehearsed, rehearse_tile
+from services.policies.targeted import TargetedPolicy
+from services.policies.targeted.audit import missed_share
+from services.posteriors import maps
+from services.scorers.base import Scorer
+from services.scorers.neural import NeuralScorer
+from services.scorers.texture import Texture
+from services.scorers.views import View
+
+REHEARSALS = 6
+ANSWER_BYTES = 4  # a pixel of a float32 answer; unlit pixels compress away
+
+
+def forecast(settings: SessionRequest, scorer: Scorer | None) -> Forecast:
+    if settings.policy == "interval":
+        raise InvalidError("there are forecasts for the targeted and uniform policies only")
+    policy, instrument = make_policy(settings, scorer), settings.instrument
+    slices, frame = settings.slices or 1, instrument.height * instrument.width
+    commands = len(policy.tiles) * len(instrument.split_scans(settings.full_scans))
+    full = {"pixel_scans": settings.full_scans, "commands": commands / frame, "lit": 1, "missed": 0}
+    rates, warnings = full, list[str]()
+    if isinstance(scorer, NeuralScorer) and settings.policy == "targeted":
+        rates, warnings = _adaptive_rates(settings, policy, scorer)
+        if every := settings.full_slice_every:
+            share = -(-slices // every) / slices
+            rates = {name: each + share * (full[name] - each) for name, each in rates.items()}
+
+    def hours(per_pixel: dict[str, float]) -> float:
+        slice_s = instrument.seconds(per_pixel["pixel_scans"], per_pixel["commands"]) * frame
+        return (slices * slice_s + (slices - 1) * settings.cut_time_s) / 3600
+
+    return Forecast(
+        hours=hours(rates),
+        uniform_hours=hours(full),
+        speedup=hours(full) / hours(rates),
+        mean_scans=rates["pixel_scans"],
+        miss_rate=rates["missed"],
+        disk_gb=slices * frame * rates["lit"] * ANSWER_BYTES / 1e9,
+        warnings=warnings,
+    )
+
+
+def _adaptive_rates(
+    settings: SessionRequest, policy: Policy, scorer: NeuralScorer
+) -> tuple[dict[str, float], list[str]]:
+    """Per pixel: scans, commands and answered pixels. Also the missed share, and warnings."""
+    settings = settings.model_copy(update={"full_slice_every": None})
+    samples, rng = scorer.held_out["posteriors"], np.random.default_rng(0)
+    tiles = [policy.tiles[int(at)] for at in np.linspace(0.5, len(policy.tiles) - 0.5, REHEARSALS)]
+    runs: list[Rehearsed] = []
+    carried: Arrays = {}
+    for index, tile in enumerate([tiles[0], *tiles]):  # the first only settles the outlook
+        replay = _Replay.of(scorer, samples[index % len(samples)])
+        tissue = ndimage.uniform_filter(rng.standard_normal(tile.shape, np.float32), 9) * 10
+
+        def scan(
+            _: int, rect: Rect, scans: int, tile: Rect = tile, tissue: np.ndarray = tissue
+        ) -> np.ndarray:
+            grain = rng.standard_normal(rect.shape, np.float32)
+            return tissue[rect.within(tile).area] + grain * scorer.noise / scans**0.5
+
+        runs.append(
+            rehearse_tile(TargetedPolicy(settings, replay).step, scan, index, tile, carried)
+        )
+        carried = {name: each for name, each in (runs[-1].carry or {}).items() if each.ndim < 2}
+    asks = [ask for run in runs[1:] for ask in run.asks]
+    tally: Counter[str] = Counter()
+    for run in runs[1:]:
+        tally.update(run.steps[-1].tally)
+    pixels, missed = sum(tile.pixels for tile in tiles), missed_share(tally, settings.miss_rate)
+    rates = {
+        "pixel_scans": sum(ask.pixel_scans for ask in asks) / pixels,
+        "commands": sum(len(settings.instrument.split_scans(ask.scans)) for ask in asks) / pixels,
+        "lit": sum(ask.pixel_scans / ask.scans for ask in asks) / pixels,
+        "missed": missed.predicted if missed and not settings.trial else 0.0,
+    }
+    warnings = scorer.warnings()
+    if rates["missed"] > settings.miss_rate:
+        warnings.append(f"expect to miss {rates['missed']:.1%} of the targets, over `miss_rate`")
+    return rates, warnings
+
+
+@dataclass(frozen=True)
+class _Replay(NeuralScorer):
+    """Reads any view as one stored posterior, and finds no tissue strange."""
+
+    codes: np.ndarray
+
+    @classmethod
+    def of(cls, scorer: NeuralScorer, codes: np.ndarray) -> "_Replay":
+        lenient = Texture(scorer.texture.centre, scorer.texture.spread + np.inf)
+        return cls(**vars(replace(scorer, texture=lenient)), codes=codes)
+
+    def warm_up(self, shape: tuple[int, int]) -> None:
+        pass
+
+    def read(self, view: View, turn: int = 0) -> np.ndarray:
+        rows, columns = view.pixels.shape
+        spare = [
+            (0, max(want - have, 0))
+            for want, have in zip((rows, columns), self.codes.shape, strict=True)
+        ]
+        return maps.dequantise(np.pad(self.codes, spare, "wrap")[:rows, :columns])
