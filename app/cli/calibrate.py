@@ -70,7 +70,9 @@ def _live(adapter: str, config: Path | None, options: list[str]) -> "Calibration
     for number in (getattr(signal, name) for name in cli.STOP_SIGNALS if hasattr(signal, name)):
         signal.signal(number, signal.default_int_handler)
     try:
-        parsed = list(map(cli._option, options))
-        return calibrate_live(cli._open(Namespace(adapter=adapter, config=config, option=parsed)))
+        parsed = list(map(cli.parse_option, options))
+        return calibrate_live(
+            cli.open_adapter(Namespace(adapter=adapter, config=config, option=parsed))
+        )
     except (ArgumentTypeError, InstrumentError, TOMLDecodeError) as error:
         raise InvalidError(str(error)) from error

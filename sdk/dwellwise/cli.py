@@ -45,7 +45,7 @@ def _parser() -> argparse.ArgumentParser:
     adapter.add_argument(
         "-o",
         "--option",
-        type=_option,
+        type=parse_option,
         action="append",
         default=[],
         metavar="NAME=VALUE",
@@ -69,7 +69,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _option(text: str) -> tuple[str, object]:
+def parse_option(text: str) -> tuple[str, object]:
     name, equals, value = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
@@ -85,7 +85,7 @@ def _name(text: str) -> str:
     return text
 
 
-def _open(arguments: argparse.Namespace) -> Hardware:
+def open_adapter(arguments: argparse.Namespace) -> Hardware:
     options = tomllib.loads(arguments.config.read_text("utf-8-sig")) if arguments.config else {}
     if ":" in arguments.adapter:
         sys.path.append(str(Path.cwd()))  # an adapter in the making is a file, not yet a package
@@ -98,14 +98,14 @@ def _bridge(arguments: argparse.Namespace) -> None:
         closing(Connection(arguments.url, None, arguments.ca_file)) as connection,
         closing(DiskOutbox(state_dir)) as outbox,  # first, so that a twin never touches the beam
         _stop_requests() as stop,
-        _open(arguments) as hardware,
+        open_adapter(arguments) as hardware,
     ):
         run_bridge(connection, arguments.name, hardware, outbox, stop)
 
 
 def _conform(arguments: argparse.Namespace) -> None:
     failed = False
-    with _stop_requests() as stop, _open(arguments) as hardware:
+    with _stop_requests() as stop, open_adapter(arguments) as hardware:
         for finding in conform(hardware, arguments.cut):
             print(finding, flush=True)
             failed |= finding.outcome == "FAIL"
