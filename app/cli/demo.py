@@ -1,3 +1,21 @@
+"""`dwellwise demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
 commands = typer.Typer()
+
+
+@commands.command()
+def demo(
+    picture: Annotated[Path, typer.Option(help="Where to draw the result.")] = Path(
+        "dwellwise-demo.png"
+    ),
+    slices: Annotated[int, typer.Option(min=1, max=100)] = 4,
+) -> None:
+    """Start a server, and acquire synthetic tissue with each policy."""
+    from app.demo import run
+
+    run(picture, slices)
