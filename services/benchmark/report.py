@@ -21,6 +21,7 @@ SHOWN = (
     ("PSNR, dB", "psnr_db", ".1f"),
     ("Beam speed-up", "beam_speedup", ".2f"),
     ("Clock speed-up", "clock_speedup", ".2f"),
+    ("Unscanned", "unscanned", ".0%"),
     ("Quality", "quality", ""),
     ("Accuracy", "accuracy", ".2%"),
     ("Jaccard", "jaccard", ".1%"),
