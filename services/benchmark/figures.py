@@ -1,7 +1,7 @@
 """The paper's figures 2 and 3, and error against dose."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import cycle, groupby
 
 import numpy as np
 from matplotlib.colors import LogNorm
@@ -11,6 +11,8 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from dwellwise.wire.localisations import Gains
 from services.benchmark.table import FULL_SCANS, Method
 from services.segmentation.tables import Row
+
+ERROR_TICKS = (2, 4, 8, 16, 32, 64)  # grey levels
 
 
 def gain_curves(gains: Gains) -> Figure:
@@ -49,7 +51,10 @@ def acquisition(
         if targets.any() and not targets.all() and min(targets.shape) > 1:
             axes.contour(targets, [0.5], colors="red" if colours == "gray" else "c", linewidths=0.7)
         axes.set(title=name, xticks=[], yticks=[])
-        figure.colorbar(shown, ax=axes, location="bottom", label=unit, shrink=0.7, pad=0.02)
+        bar = figure.colorbar(shown, ax=axes, location="bottom", label=unit, shrink=0.7, pad=0.02)
+        if not span:
+            bar.set_ticks(ERROR_TICKS, labels=list(map(str, ERROR_TICKS)))
+            bar.minorticks_off()
     figure.suptitle(
         f"{title}: {scans.mean():.0f} scans a pixel, with simulated noise. Targets are outlined."
     )
@@ -69,9 +74,9 @@ def error_against_dose(results: Sequence[tuple[Method, Row]]) -> Figure:
         if papers:
             axes.plot(*np.transpose(papers), "o:", color=line.get_color(), markerfacecolor="none")
         else:
-            for method, point in zip(methods, points, strict=True):
+            for method, point, rise in zip(methods, points, cycle((7, -14))):
                 axes.annotate(
-                    method.variant, point, (0, 7), textcoords="offset points", ha="center"
+                    method.variant, point, (0, rise), textcoords="offset points", ha="center"
                 )
     axes.plot([], [], "o:", color="grey", markerfacecolor="none", label="as published")
     axes.set(xscale="log", yscale="log", title="Error against dose, with simulated noise")
