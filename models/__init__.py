@@ -1,6 +1,15 @@
 """The database's tables."""
 
-from models import acquisition, jobs, localisations, scorers, sessions, specimens
+from models import acquisition, jobs, labels, localisations, scorers, sessions, specimens
 from models.base import Base
 
-__all__ = ["Base", "acquisition", "jobs", "localisations", "scorers", "sessions", "specimens"]
+__all__ = [
+    "Base",
+    "acquisition",
+    "jobs",
+    "labels",
+    "localisations",
+    "scorers",
+    "sessions",
+    "specimens",
+]

@@ -44,6 +44,7 @@ class Base(DeclarativeBase):
         float: Double,
         dict[str, Any]: JSON,
         list[int]: JSON,
+        list[dict[str, int]]: JSON,
     }
 
 

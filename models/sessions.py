@@ -30,6 +30,10 @@ class SessionRow(Owned, Base):
     questions_issued: Mapped[int] = mapped_column(default=0)
     tally: Mapped[dict[str, Any]] = mapped_column(default=dict)
     """Running sums, by name."""
+    saved_s: Mapped[float] = mapped_column(default=0.0)
+    """Against uniform scanning, on the finished slices. A column, so that lists can sum it."""
+    changes: Mapped[int] = mapped_column(default=0)
+    """Counts its `ChangeRow`s, so that the loop looks for none in vain."""
     retries: Mapped[int] = mapped_column(default=0)
     """How many of the questions issued repeat one that failed."""
     instrument: Mapped[str | None] = mapped_column(index=True)

@@ -29,3 +29,7 @@ class PlaneRow(Base):
     blob: Mapped[str]
     labels: Mapped[list[int]]
     """The values that a mask holds."""
+    source: Mapped[str | None]
+    """A file's name, or a session's slice."""
+    low: Mapped[float]
+    high: Mapped[float]

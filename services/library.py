@@ -5,6 +5,7 @@ from functools import lru_cache
 from sqlalchemy import or_, select
 
 from dwellwise.wire.scorers import ScorerInfo, ScorerRequest
+from models.acquisition import ChangeRow
 from models.jobs import JobRow
 from models.scorers import ScorerRow
 from models.sessions import SessionRow
@@ -16,6 +17,7 @@ from services.scorers.base import Scorer
 from services.scorers.catalogue import KINDS
 from services.specimens import Specimens
 from services.storage.store import Caller, Store, fetch
+from services.workflow.lessons import gather_lessons
 
 NEWEST_FIRST = select(ScorerRow).order_by(ScorerRow.created_at.desc())
 
@@ -28,6 +30,8 @@ class Library:
     def train(self, caller: Caller, request: ScorerRequest) -> ScorerInfo:
         try:
             check_trainable(self._specimens, request)
+            with self._store.db.read() as db:
+                lessons = gather_lessons(db, request)
         except NotFoundError as error:
             raise InvalidError(str(error)) from error
         row = ScorerRow(
@@ -39,6 +43,10 @@ class Library:
         )
         with self._store.db.write() as db:
             db.add(row)
+            db.flush()
+            for lesson in lessons:
+                lesson.job_id = row.job_id
+            db.add_all(lessons)
         self._jobs.wake()
         return ScorerInfo.model_validate(row)
 
@@ -63,8 +71,9 @@ class Library:
             row = fetch(db, ScorerRow, id)
             if row.job.state in ("queued", "running"):
                 raise ConflictError(f"the scorer is being trained; cancel job {row.job_id} first")
-            if user := db.scalar(select(SessionRow.id).filter_by(scorer_id=id).limit(1)):
-                raise ConflictError(f"session {user} was acquired with this scorer")
+            for users in (select(SessionRow.id), select(ChangeRow.session_id)):
+                if user := db.scalar(users.filter_by(scorer_id=id).limit(1)):
+                    raise ConflictError(f"session {user} was acquired with this scorer")
             db.delete(row)
             db.delete(row.job)
         if row.blob:

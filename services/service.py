@@ -24,6 +24,11 @@ from services.sessions import Sessions
 from services.signals import Signals
 from services.specimens import Specimens
 from services.storage.store import Location, Store
+from services.workflow.paint import Paintings
+from services.workflow.predictions import Predictions
+from services.workflow.review import Review
+from services.workflow.steering import Steering
+from services.workflow.uploads import Uploads
 
 
 @dataclass(frozen=True)
@@ -49,9 +54,15 @@ class Service:
         self.handshake = Handshake(self.sessions)
         self.console = Console(self.sessions, self.specimens)
         runners = Runners(self.exchange, self.handshake, self.specimens)
+        reserve_bytes = int(vigil.min_free_mb * 1e6)
         self.supervisor = Supervisor(
-            store, self.signals, self.sessions, runners, self.setup, int(vigil.min_free_mb * 1e6)
+            store, self.signals, self.sessions, runners, self.setup, reserve_bytes
         )
+        self.paintings = Paintings(store, self.specimens)
+        self.uploads = Uploads(store, self.specimens, self.paintings, reserve_bytes)
+        self.predictions = Predictions(self.specimens, self.library)
+        self.review = Review(store)
+        self.steering = Steering(store, self.sessions, self.setup)
         self._chores = (
             Chore("watchdog", Watchdog(store, self.sessions).look),
             Chore("webhook", Webhook(store, vigil.webhook_url, vigil.heartbeat_s).deliver),
@@ -68,6 +79,7 @@ class Service:
                 raise ConflictError(f"another server is using {data_dir}") from error
             stack.callback(self.store.db.close)
             self.store.db.migrate()
+            self.uploads.clear()
             for part in (self.jobs, self.supervisor, *self._chores):
                 part.start()
                 stack.callback(part.stop)

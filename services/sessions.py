@@ -7,10 +7,11 @@ from contextlib import contextmanager
 
 import numpy as np
 from pydantic import BaseModel
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
 
 from dwellwise.wire.sessions import ENDED, Event, PosteriorInfo, SessionInfo, State
+from models.labels import MarkRow
 from models.sessions import EventRow, PosteriorRow, SessionRow
 from services.acquisition.report import image_report
 from services.arrays import unpack
@@ -138,6 +139,7 @@ class Sessions:
             if row.state not in ENDED:
                 raise ConflictError(f"the session is {row.state}; cancel it before deleting it")
             db.delete(row)
+            db.execute(delete(MarkRow).filter_by(session_id=id, specimen_id=None))
         self._store.blobs.delete_folder(f"sessions/{id}")
 
     def events(self, id: str, after: int, limit: int) -> list[Event]:

@@ -1,15 +1,20 @@
 """Uploaded image stacks and their masks."""
 
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from sqlalchemy import func, select
+from sqlalchemy import Select, delete, func, select, union
 
 from dwellwise import npy
+from dwellwise.wire.base import MAX_SLICES
 from dwellwise.wire.sessions import ENDED
 from dwellwise.wire.specimens import SpecimenInfo, SpecimenRequest
+from dwellwise.wire.workflow import SpecimenSlice
+from models.base import new_id
 from models.jobs import JobRow
+from models.labels import MarkRow, PaintRow
 from models.sessions import SessionRow
 from models.specimens import PlaneRow, SpecimenRow
 from services.arrays import parse_npy, require_finite
@@ -22,6 +27,11 @@ Layer = Literal["image", "mask"]
 MOST_LABELS = 65_536
 
 
+class Image(NamedTuple):
+    pixels: np.ndarray
+    source: str
+
+
 class Specimens:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -31,6 +41,50 @@ class Specimens:
         with self._store.db.write() as db:
             db.add(row)
         return self.info(row.id)
+
+    def create_from(
+        self, caller: Caller, name: str, pixel_size_nm: float | None, images: Iterable[Image]
+    ) -> SpecimenInfo:
+        """A specimen with all of its images, or after any fault none."""
+        row = SpecimenRow(id=new_id(), name=name, pixel_size_nm=pixel_size_nm, **vars(caller))
+        try:
+            with self._stored(row, images) as planes, self._store.db.write() as db:
+                row.slices = 0
+                db.add(row)
+                db.flush()
+                _add_slices(db, row, planes)
+        except BaseException:
+            self._store.blobs.delete_folder(f"specimens/{row.id}")
+            raise
+        return self.info(row.id)
+
+    def append(self, id: str, images: Iterable[Image]) -> range:
+        """Add all of the images or none, and return their slices."""
+        with self._store.db.read() as db:
+            row = fetch(db, SpecimenRow, id)
+        with self._stored(row, images) as planes, self._store.db.write() as db:
+            return _add_slices(db, fetch(db, SpecimenRow, id, lock=True), planes)
+
+    @contextmanager
+    def _stored(self, row: SpecimenRow, images: Iterable[Image]) -> Iterator[list[PlaneRow]]:
+        """The first image gives a new specimen its size. A fault removes the blobs again."""
+        planes: list[PlaneRow] = []
+        try:
+            for pixels, source in images:
+                height, width = pixels.shape
+                row.height, row.width = row.height or height, row.width or width
+                if (height, width) != (row.height, row.width):
+                    raise InvalidError(
+                        f"{source} is {width} × {height}, but the specimen's slices are "
+                        f"{row.width} × {row.height}"
+                    )
+                key = self._store.blobs.put(f"specimens/{row.id}", npy.dumps(pixels))
+                planes.append(_plane(row.id, "image", key, pixels, [], source))
+            yield planes
+        except BaseException:
+            for plane in planes:
+                self._store.blobs.delete(plane.blob)
+            raise
 
     def info(self, id: str) -> SpecimenInfo:
         with self._store.db.read() as db:
@@ -55,11 +109,13 @@ class Specimens:
         require_finite(plane, what)
         labels = _labels_of(plane, what) if layer == "mask" else []
         key = self._store.blobs.put(f"specimens/{id}", body)
+        row = _plane(id, layer, key, plane, labels)
+        row.slice = index
         with self._store.db.write() as db:
             fetch(db, SpecimenRow, id, lock=True)
             earlier = db.get(PlaneRow, (id, layer, index))
             if earlier is None:
-                db.add(PlaneRow(specimen_id=id, layer=layer, slice=index, blob=key, labels=labels))
+                db.add(row)
                 return
         self._store.blobs.delete(key)
         if self._store.blobs.get(earlier.blob) != body:
@@ -79,11 +135,28 @@ class Specimens:
             raise InvalidError(f"specimen {id} has only {info.images} of its {info.slices} images")
         return _Images(self, info)
 
-    def labels(self, id: str) -> dict[int, list[int]]:
-        """The values in each mask, by slice."""
-        query = select(PlaneRow).filter_by(specimen_id=id, layer="mask").order_by(PlaneRow.slice)
+    def slices(self, id: str, limit: int, offset: int) -> list[SpecimenSlice]:
+        """Those whose image has arrived."""
         with self._store.db.read() as db:
-            return {row.slice: row.labels for row in db.scalars(query)}
+            fetch(db, SpecimenRow, id)
+            masks = set(db.scalars(_planes(id, "mask").with_only_columns(PlaneRow.slice)))
+            paints = {
+                p.slice: vars(p) for p in db.scalars(select(PaintRow).filter_by(specimen_id=id))
+            }
+            images = db.scalars(_planes(id, "image").limit(limit).offset(offset)).all()
+        unpainted = {"target_pixels": 0, "background_pixels": 0}
+        return [
+            SpecimenSlice.model_validate(
+                vars(row) | paints.get(row.slice, unpainted) | {"has_mask": row.slice in masks}
+            )
+            for row in images
+        ]
+
+    def first_slices(self, id: str) -> dict[str, int]:
+        """Where each source's slices begin."""
+        with self._store.db.read() as db:
+            rows = db.scalars(_planes(id, "image")).all()
+        return {row.source: row.slice for row in reversed(rows) if row.source}
 
     def delete(self, id: str) -> None:
         scanning = select(SessionRow.id).where(
@@ -98,6 +171,8 @@ class Specimens:
             for noun, query in (("session", scanning), ("job", training)):
                 if user := db.scalar(query):
                     raise ConflictError(f"{noun} {user} is still using this specimen")
+            orphaned = MarkRow.session_id.not_in(select(SessionRow.id))
+            db.execute(delete(MarkRow).filter_by(specimen_id=id).where(orphaned))
             db.delete(row)
         self._store.blobs.delete_folder(f"specimens/{id}")
 
@@ -120,7 +195,43 @@ def _labels_of(mask: np.ndarray, what: str) -> list[int]:
     return [int(value) for value in values]
 
 
+def _planes(id: str, layer: Layer) -> Select[PlaneRow]:
+    return select(PlaneRow).filter_by(specimen_id=id, layer=layer).order_by(PlaneRow.slice)
+
+
+def _plane(
+    id: str,
+    layer: Layer,
+    key: str,
+    pixels: np.ndarray,
+    labels: list[int],
+    source: str | None = None,
+) -> PlaneRow:
+    levels = {"low": float(pixels.min()), "high": float(pixels.max())}
+    return PlaneRow(specimen_id=id, layer=layer, blob=key, labels=labels, source=source, **levels)
+
+
+def _add_slices(db: Transaction, row: SpecimenRow, planes: list[PlaneRow]) -> range:
+    added = range(row.slices, row.slices + len(planes))
+    if added.stop > MAX_SLICES:
+        raise InvalidError(f"a specimen has at most {MAX_SLICES} slices")
+    for plane, index in zip(planes, added, strict=True):
+        plane.slice = index
+    row.slices = added.stop
+    db.add_all(planes)
+    return added
+
+
 def _describe(db: Transaction, row: SpecimenRow) -> SpecimenInfo:
-    query = select(PlaneRow.layer, func.count()).filter_by(specimen_id=row.id)
-    held = {f"{layer}s": count for layer, count in db.execute(query.group_by(PlaneRow.layer))}
-    return SpecimenInfo.model_validate({"images": 0, "masks": 0} | vars(row) | held)
+    here = {"specimen_id": row.id}
+    planes = select(PlaneRow.slice).filter_by(**here)
+    counted = {
+        "images": planes.filter_by(layer="image"),
+        "masks": union(planes.filter_by(layer="mask"), select(PaintRow.slice).filter_by(**here)),
+        "marks": select(MarkRow.number).filter_by(**here),
+    }
+    counts = {
+        name: db.scalar(select(func.count()).select_from(query.subquery()))
+        for name, query in counted.items()
+    }
+    return SpecimenInfo.model_validate(vars(row) | counts)

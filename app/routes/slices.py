@@ -9,13 +9,17 @@ from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 from numpy.lib import format as npy_format
 
-from app.routes.common import NpyResponse, Number, TheService
+from app.routes.common import LARGEST_INTEGER, NpyResponse, Number, TheService
 from dwellwise import npy
 from services.acquisition.layers import DTYPES, Layer, SliceLayers
 
 router = APIRouter(tags=["slices"])
 
 CHUNK_BYTES = 2**22
+
+Until = Annotated[
+    int | None, Query(ge=0, le=LARGEST_INTEGER, description="The id of the last question to count")
+]
 
 
 @router.get("/sessions/{id}/slices/{n}/{layer}", response_class=NpyResponse)
@@ -29,6 +33,7 @@ def read_layer(
     bottom: Annotated[int | None, Query(ge=1)] = None,
     a: int = 0,
     b: Annotated[int | None, Query(ge=1)] = None,
+    until: Until = None,
 ) -> StreamingResponse:
     """Rows [top, bottom) and columns [a, b) of a layer; the whole frame by default.
 
@@ -37,8 +42,10 @@ def read_layer(
     - `dose`: the scans aimed at each pixel, those whose pixels were lost included
     - `posterior`: each pixel's probability of being a target
     - `planned`: the dose that the policy chose, before a trial or a full slice raised it
+
+    `until` replays the first two and `dose`. A slice keeps no earlier posteriors.
     """
-    layers = SliceLayers(service.store, id, n)
+    layers = SliceLayers(service.store, id, n, until)
     window = layers.window(top, bottom, a, b)
 
     def chunks() -> Iterator[bytes | memoryview]:

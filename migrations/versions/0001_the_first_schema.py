@@ -49,6 +49,55 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_specimens_created_at"), ["created_at"], unique=False)
 
     op.create_table(
+        "lessons",
+        sa.Column("job_id", sa.String(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("slice", sa.Integer(), nullable=True),
+        sa.Column("has_mask", sa.Boolean(), nullable=False),
+        sa.Column("arrays", sa.LargeBinary(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("fk_lessons_job_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", "number", name=op.f("pk_lessons")),
+    )
+    op.create_table(
+        "marks",
+        sa.Column("session_id", sa.String(), nullable=False),
+        sa.Column("slice", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("specimen_id", sa.String(), nullable=True),
+        sa.Column("verdict", sa.String(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("target_pixels", sa.Integer(), nullable=False),
+        sa.Column("background_pixels", sa.Integer(), nullable=False),
+        sa.Column("arrays", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["specimen_id"],
+            ["specimens.id"],
+            name=op.f("fk_marks_specimen_id"),
+            ondelete="SET NULL",
+        ),
+        sa.PrimaryKeyConstraint("session_id", "slice", "number", name=op.f("pk_marks")),
+    )
+    with op.batch_alter_table("marks", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_marks_specimen_id"), ["specimen_id"], unique=False)
+
+    op.create_table(
+        "paintings",
+        sa.Column("specimen_id", sa.String(), nullable=False),
+        sa.Column("slice", sa.Integer(), nullable=False),
+        sa.Column("target_pixels", sa.Integer(), nullable=False),
+        sa.Column("background_pixels", sa.Integer(), nullable=False),
+        sa.Column("arrays", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["specimen_id"],
+            ["specimens.id"],
+            name=op.f("fk_paintings_specimen_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("specimen_id", "slice", name=op.f("pk_paintings")),
+    )
+    op.create_table(
         "scorers",
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("kind", sa.String(), nullable=False),
@@ -74,6 +123,9 @@ def upgrade() -> None:
         sa.Column("slice", sa.Integer(), nullable=False),
         sa.Column("blob", sa.String(), nullable=False),
         sa.Column("labels", sa.JSON(), nullable=False),
+        sa.Column("source", sa.String(), nullable=True),
+        sa.Column("low", sa.Double(), nullable=False),
+        sa.Column("high", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(
             ["specimen_id"],
             ["specimens.id"],
@@ -97,6 +149,8 @@ def upgrade() -> None:
         sa.Column("slices_done", sa.Integer(), nullable=False),
         sa.Column("questions_issued", sa.Integer(), nullable=False),
         sa.Column("tally", sa.JSON(), nullable=False),
+        sa.Column("saved_s", sa.Double(), nullable=False),
+        sa.Column("changes", sa.Integer(), nullable=False),
         sa.Column("retries", sa.Integer(), nullable=False),
         sa.Column("instrument", sa.String(), nullable=True),
         sa.Column("claimant", sa.String(), nullable=True),
@@ -119,6 +173,24 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_sessions_instrument"), ["instrument"], unique=False)
         batch_op.create_index(batch_op.f("ix_sessions_scorer_id"), ["scorer_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_sessions_state"), ["state"], unique=False)
+
+    op.create_table(
+        "changes",
+        sa.Column("session_id", sa.String(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("slice", sa.Integer(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("scorer", sa.String(), nullable=True),
+        sa.Column("scorer_id", sa.String(), nullable=True),
+        sa.Column("always", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["scorer_id"], ["scorers.id"], name=op.f("fk_changes_scorer_id")),
+        sa.ForeignKeyConstraint(
+            ["session_id"], ["sessions.id"], name=op.f("fk_changes_session_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("session_id", "number", name=op.f("pk_changes")),
+    )
+    with op.batch_alter_table("changes", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_changes_scorer_id"), ["scorer_id"], unique=False)
 
     op.create_table(
         "events",
@@ -212,6 +284,8 @@ def upgrade() -> None:
         sa.Column("shift_columns", sa.Integer(), nullable=False),
         sa.Column("answered_at", sa.DateTime(), nullable=True),
         sa.Column("score", sa.Double(), nullable=True),
+        sa.Column("entropy", sa.Double(), nullable=True),
+        sa.Column("triangle", sa.LargeBinary(), nullable=True),
         sa.ForeignKeyConstraint(
             ["session_id"],
             ["sessions.id"],
@@ -232,6 +306,26 @@ def upgrade() -> None:
             unique=False,
         )
 
+    op.create_table(
+        "scalar_questions",
+        sa.Column("session_id", sa.String(), nullable=False),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("a", sa.Double(), nullable=False),
+        sa.Column("b", sa.Double(), nullable=False),
+        sa.Column("k", sa.Integer(), nullable=False),
+        sa.Column("cost", sa.Double(), nullable=False),
+        sa.Column("u", sa.Double(), nullable=False),
+        sa.Column("gain", sa.Double(), nullable=False),
+        sa.Column("y", sa.Double(), nullable=True),
+        sa.Column("answered_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["session_id"],
+            ["sessions.id"],
+            name=op.f("fk_scalar_questions_session_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("session_id", "id", name=op.f("pk_scalar_questions")),
+    )
     op.create_table(
         "tiles",
         sa.Column("session_id", sa.String(), nullable=False),

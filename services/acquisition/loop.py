@@ -11,7 +11,10 @@ from sqlalchemy import delete, func, select, update
 from dwellwise.wire.sessions import SessionRequest
 from models.acquisition import PolicyStateRow, QuestionRow, TileRow
 from models.sessions import EventRow, PosteriorRow, SessionRow
+from services.acquisition.beliefs import belief_after
+from services.acquisition.changes import Policies
 from services.acquisition.questions import issue
+from services.acquisition.report import usage_of
 from services.acquisition.situations import Due, Situations
 from services.arrays import pack
 from services.policies.base import Policy, Step
@@ -30,18 +33,18 @@ def add_tiles(db: Transaction, session: SessionRow, policy: Policy) -> None:
 
 class Loop:
     def __init__(
-        self, store: Store, session_id: str, settings: SessionRequest, policy: Policy
+        self, store: Store, session_id: str, settings: SessionRequest, policies: Policies
     ) -> None:
-        self._store, self._settings, self._policy = store, settings, policy
+        self._store, self._settings, self._policies = store, settings, policies
         self._situations = Situations(
-            store, session_id, policy.version, settings.instrument.drift_px
+            store, session_id, policies.version, settings.instrument.drift_px
         )
 
     def step(self) -> bool:
         """Take the next step if its answers are in, and say whether they were."""
         if (due := self._situations.next_due()) is None:
             return False
-        step = self._policy.step(due.situation)
+        step = self._policies.step(due)
         bundles = {"state": step.state, "carry": step.carry, "posterior": step.posterior}
         packed = {name: pack(arrays) for name, arrays in bundles.items() if arrays is not None}
         with self._store.db.write() as db:
@@ -68,14 +71,15 @@ class Loop:
             if name in packed:
                 key = here | {"role": role, "slice": read_on}
                 db.execute(delete(PolicyStateRow).filter_by(**key))
-                db.add(PolicyStateRow(**key, version=self._policy.version, arrays=packed[name]))
+                db.add(PolicyStateRow(**key, version=self._policies.version, arrays=packed[name]))
         if "posterior" in packed:
             db.add(PosteriorRow(**here, slice=slice, round=tile.round, arrays=packed["posterior"]))
         if due.answered and (step.scores or self._settings.instrument.drift_px):
             scored = zip(due.answered, step.scores or [None] * len(due.answered), strict=True)
             kept = ("session_id", "id", "shift_rows", "shift_columns")
+            belief = belief_after(self._settings, due.situation.tile, step)
             rows = [
-                {name: getattr(part, name) for name in kept} | {"score": score}
+                {name: getattr(part, name) for name in kept} | {"score": score} | belief
                 for parts, score in scored
                 for part in parts
             ]
@@ -98,7 +102,7 @@ class Loop:
         tile.turn, tile.done = None, True
         _tidy_tile(db, session, tile)
         if not _open_tiles(db, session):
-            _finish_slice(db, session)
+            _finish_slice(db, session, self._settings)
 
 
 def _open_tiles(db: Transaction, session: SessionRow) -> bool:
@@ -119,9 +123,11 @@ def _tidy_tile(db: Transaction, session: SessionRow, tile: TileRow) -> None:
     db.execute(delete(PolicyStateRow).filter_by(**here))
 
 
-def _finish_slice(db: Transaction, session: SessionRow) -> None:
+def _finish_slice(db: Transaction, session: SessionRow, settings: SessionRequest) -> None:
     session.slices_done += 1
     session.tally = session.tally | {"pixel_scans_done": session.tally.get("pixel_scans", 0)}
+    usage = usage_of(session, settings)
+    session.saved_s = usage.uniform_s - usage.instrument_s
     db.execute(update(TileRow).filter_by(session_id=session.id).values(done=False, round=0))
     _open_tiles(db, session)
     if session.slices_done >= session.slices:

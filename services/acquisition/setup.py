@@ -25,22 +25,33 @@ class Setup:
         """Fill in every default that depends on the server. Also returns the scorer's id."""
         try:
             filled = request.model_dump() | _precautions(request) | self._defaults(request)
-            name = None if request.scorer == SYNTHETIC_SCORER else request.scorer
-            scorer = self._library.info(name) if name else None
         except NotFoundError as error:
             raise InvalidError(str(error)) from error
         settings = SessionRequest.model_validate(filled)
-        instrument = settings.instrument
+        self.check_regions(settings)
+        return settings, self.scorer_id(settings)
+
+    @staticmethod
+    def check_regions(settings: SessionRequest) -> None:
         for region in (*settings.always, *settings.never):
-            if region.bottom > instrument.height or region.b > instrument.width:
+            if region.bottom > settings.instrument.height or region.b > settings.instrument.width:
                 raise InvalidError(f"the region {region} reaches outside the frame")
-        trained, scanned = scorer and scorer.pixel_size_nm, instrument.pixel_size_nm
+
+    def scorer_id(self, settings: SessionRequest) -> str | None:
+        """Of the trained scorer that the settings name, which must suit their pixel size."""
+        if settings.scorer is None or settings.scorer == SYNTHETIC_SCORER:
+            return None
+        try:
+            scorer = self._library.info(settings.scorer)
+        except NotFoundError as error:
+            raise InvalidError(str(error)) from error
+        trained, scanned = scorer.pixel_size_nm, settings.instrument.pixel_size_nm
         if trained and scanned and max(trained / scanned, scanned / trained) > PIXEL_SIZE_TOLERANCE:
             raise InvalidError(
-                f"scorer {request.scorer!r} learnt from {trained:g} nm pixels, but these "
+                f"scorer {settings.scorer!r} learnt from {trained:g} nm pixels, but these "
                 f"are {scanned:g} nm; train one on slices of that size"
             )
-        return settings, scorer.id if scorer else None
+        return scorer.id
 
     def scorer(self, settings: SessionRequest, scorer_id: str | None) -> Scorer | None:
         instrument = settings.instrument

@@ -11,6 +11,7 @@ from sqlalchemy import select
 from dwellwise.wire.instruments import Bridged, Simulated
 from dwellwise.wire.sessions import SessionRequest
 from models.sessions import SessionRow
+from services.acquisition.changes import Plan, Policies
 from services.acquisition.disk import why_no_room
 from services.acquisition.loop import Loop, add_tiles
 from services.acquisition.runner import Runners
@@ -143,11 +144,11 @@ class Supervisor:
         settings = SessionRequest.model_validate(info.settings)
         if role == "runner":
             return self._runners.open(id, settings, lambda: self.wake(id), lambda: self._stopping)
-        policy = self._setup.policy(settings, info.scorer_id)
-        loop = Loop(self._store, id, settings, policy)
+        policies = Policies(self._store, self._setup, Plan(settings, info.scorer_id))
+        loop = Loop(self._store, id, settings, policies)
 
         def step() -> bool:
-            reason = why_no_room(self._store.blobs, policy.tiles, self._reserve_bytes)
+            reason = why_no_room(self._store.blobs, policies.tiles, self._reserve_bytes)
             if reason and self._is_running(id):
                 self._sessions.change_state(id, "paused", reason)
             if stepped := loop.step():

@@ -15,12 +15,14 @@ class ScorerRequest(Request):
     name: Name
     """Training under a name in use adds a version; sessions keep the one that they began with."""
     specimen: Name
-    """The id of an uploaded specimen with masks."""
+    """The id of an uploaded specimen with masks or paint."""
     kind: ScorerKind = "neural"
     target_labels: list[int] | None = Field(None, min_length=1, max_length=1000)
     """The mask values that are targets. Left out: all but 0 and the background labels."""
     background_labels: list[int] | None = Field(None, min_length=1, max_length=1000)
     """For painted strokes: the values that are background. Any other pixel is then unknown."""
+    sessions: list[Name] = Field([], max_length=100)
+    """The ids of sessions whose marked audit tiles are learnt too, besides the specimen's own."""
     noise: Noise | None = None
     """The instrument's noise, in the specimen's units. Left out: the paper's."""
     effort: float = Field(1.0, ge=0.001, le=20)

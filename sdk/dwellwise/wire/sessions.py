@@ -108,6 +108,8 @@ class Usage(Reply):
     """Beam time, command overhead and cutting, lost exposures included."""
     uniform_s: float
     """What the finished slices would have taken at the full dose everywhere, with cutting."""
+    saved_s: float = 0.0
+    """`uniform_s` less `instrument_s`, as of the last finished slice."""
 
 
 class SessionInfo(Reply):

@@ -35,3 +35,6 @@ class SpecimenInfo(Reply):
     images: int
     """How many slices' images have arrived."""
     masks: int
+    """How many slices have a mask or paint."""
+    marks: int = 0
+    """How many marked audit tiles a training on it also learns from."""
