@@ -66,7 +66,6 @@ class Adaptive:
         self._believe()
         state["doses"], price = self.terms.doses_and_price(survey)
         state["price"], state["rung"] = np.array(astuple(price)[1:]), np.array(0)
-        state["forced"] = self.layout.required
         return self._round([] if price.keeps_quality else [OVER_BUDGET])
 
     def _unfamiliar(self, why: str) -> Step:
@@ -108,13 +107,16 @@ class Adaptive:
         self._order(round.every_ask)
         if not round.every_ask and not self._situation.pending:
             return replace(self._closing(), warnings=warnings)
+        posterior = self._posterior(2)
         if round.next_rung is not None:
             state["rung"] = np.array(round.next_rung)
-        posterior = self._posterior(2)
+            del state["log_odds"]  # the next step reads it anew
         return Step(round.asks, round.meanwhile, state, None, posterior, self._scores(p), warnings)
 
     def _plan(self, top_ups: TopUps, price: Price) -> Round:
-        forced = self._state["forced"]
+        forced = self.layout.required
+        if "weights" in self._state:
+            forced = forced | audit.Patches(self.layout).cells(self._state["weights"] > 0)
         if self._settings.instrument.masks:
             return top_ups.masks(price, forced)
         return top_ups.boxes(price, forced, self.terms.overhead * self._situation.tile.pixels)
@@ -136,10 +138,12 @@ class Adaptive:
         state["weights"] = audit.draw(expected, skipped, draws, rng)
         if not state["weights"].any():
             return round
-        drawn = patches.cells(state["weights"] > 0)
-        state["forced"] = state["forced"] | drawn
         if own_command:
+            drawn = patches.cells(state["weights"] > 0)
             asks = layout.asks(drawn, AUDIT, self._full - int(state["survey"]))
+            # Should the audit find a target, one more round can still scan the rest of it.
+            if round.next_rung is None:
+                return Round(asks, 1, round.asks)
             return replace(round, asks=[*round.asks, *asks])
         return self._plan(top_ups, price)
 

@@ -34,7 +34,7 @@ class BoxPlanner:
     def __init__(
         self, p: np.ndarray, dose: np.ndarray, steps: np.ndarray, price: Price, overhead: float
     ) -> None:
-        """`steps` are the scan counts on offer, and `overhead` is in scans of one cell."""
+        """`steps` are the scan counts on offer, rising; `overhead` is in scans of one cell."""
         self._dose, self._steps, self._full, self._overhead = (
             dose,
             steps,
@@ -43,11 +43,15 @@ class BoxPlanner:
         )
         doses = np.arange(price.full_scans + 1)
         saved = price.loss(doses) - price.loss(doses + steps[:, None])
-        gains = p * saved.astype(np.float32)[:, dose] - steps.astype(np.float32)[:, None, None]
-        gains[dose + steps[:, None, None] > price.full_scans] = -1e12
-        self._best = np.maximum(gains.max(0), 0)
-        self._need = np.where(self._best > 0, steps[gains.argmax(0)], 0)
-        self._gains = gains
+        self._gains = []
+        self._best, self._need = np.zeros(p.shape, np.float32), np.zeros(p.shape, np.int32)
+        for scans, table in zip(steps.tolist(), saved.astype(np.float32), strict=True):
+            gain = np.where(
+                dose > price.full_scans - scans, np.float32(-1e12), p * table[dose] - scans
+            )
+            self._need[gain > self._best] = scans
+            self._best = np.maximum(self._best, gain)
+            self._gains.append(gain)
         # Trying both ways to cut is slow, and repays its time only where commands are slow too.
         self._breadth = min(overhead / 40_000, 25)
         self._plans: dict[Rect, list[Box]] = {}
@@ -70,17 +74,15 @@ class BoxPlanner:
         return self._plans[region]
 
     def _one_box(self, region: Rect) -> Box:
-        """The best box inside the region, found for each step by trimming its sides in turn."""
-        gains = self._gains[:, *region.area]
-        candidates = []
-        for gain, scans in zip(gains, self._steps.tolist(), strict=True):
-            top, bottom = _best_run(gain.sum(1))
-            a, b = _best_run(gain[top:bottom].sum(0))
-            top, bottom = _best_run(gain[:, a:b].sum(1))
-            rect = Rect(top, bottom, a, b)
-            worth = float(gain[rect.area].sum()) - self._overhead
-            candidates.append(Box(rect.moved(region.top, region.a), scans, worth))
-        return max(candidates, key=lambda box: box.gain)
+        """The best box inside the region at the most that it needs, by trimming sides in turn."""
+        scans = int(self._need[region.area].max())
+        gain = self._gains[self._steps.searchsorted(scans)][region.area]
+        top, bottom = _best_run(gain.sum(1))
+        a, b = _best_run(gain[top:bottom].sum(0))
+        top, bottom = _best_run(gain[:, a:b].sum(1))
+        rect = Rect(top, bottom, a, b)
+        worth = float(gain[rect.area].sum()) - self._overhead
+        return Box(rect.moved(region.top, region.a), scans, worth)
 
     def _cuts(self, region: Rect) -> list[tuple[Rect, Rect]]:
         """The halves of the best cut each way, the more promising first."""

@@ -8,8 +8,8 @@ from services.policies.targeted.pricing import Price
 
 # Shares of the full dose. More rungs fit the dose to the posterior, but each costs a command.
 LADDERS = ((1,), (0.15, 1), (0.1, 0.5, 1), (0.03, 0.13, 0.5, 1), (0.025, 0.07, 0.2, 0.5, 1))
-# A rung also gives the scorer another look, which is worth more than half of its command.
-RUNG_PRICE = 0.4
+# A rung also gives the scorer another look, which repays most of its command.
+RUNG_PRICE = 0.2
 
 
 def rungs(shares: tuple[float, ...], survey: int, full: int) -> np.ndarray:

@@ -46,8 +46,8 @@ def choose_price(
     `doses` end with the full dose, and `fixed` is the cost per pixel that they do not explain.
     """
     full = int(doses[-1])
-    errors = full * np.geomspace(0.5, 4000, 60)[:, None]
-    misses = errors * np.array([0, 0.25, 0.5, 1, 2, 4])
+    errors = full * np.geomspace(0.5, 2000, 56)[:, None]
+    misses = errors * np.array([0, 0.5, 2])
     errors, misses = (each.reshape(-1, 1) for each in np.broadcast_arrays(errors, misses))
     relative_error, is_miss = np.sqrt(full / doses), 2 * doses < full
     losses = errors * relative_error + misses * is_miss

@@ -45,17 +45,18 @@ class TopUps:
         return int(sums[sums >= 0.98 * scans][0])
 
     def masks(self, price: Price, forced: np.ndarray) -> Round:
-        """A look at the next rung; from half the dose up, more scans tell the scorer no more."""
+        """Climb to the next look. From half the dose up, more scans tell the scorer no more."""
         dose, steps, asks = self.dose, np.diff(self.doses), list[Ask]()
         for rung in range(self.rung, len(steps)):
             is_look = 2 * self.doses[rung + 1] < price.full_scans
             # A look also buys knowledge, which the price of dose alone leaves out.
-            worth = price.scaled(2) if is_look else price
+            worth = price.scaled(1.5) if is_look else price
             cells = (
                 worth_climbing(self.p, dose, steps[rung:], worth) | forced
             ) & self.layout.allowed
             asks += self.layout.asks(cells, LOOK if is_look else TOP_UP, int(steps[rung]))
-            if asks and is_look:
+            # Scoring between the first look and the last would gain less than it takes.
+            if asks and is_look and (rung == 0 or 2 * self.doses[rung + 2] >= price.full_scans):
                 return Round(asks, rung + 1)
             dose = dose + cells * dose.dtype.type(steps[rung])
         return Round(asks, None)
@@ -87,9 +88,8 @@ class TopUps:
                 asks.append(layout.box(box.rect, LOOK, look))
             else:
                 asks.append(layout.box(box.rect, TOP_UP, box.scans))
-        if self.rung:
+        if self.rung or all(ask.k != LOOK for ask in asks):
             return Round(asks, None)
-        # The beam stays busy on the largest top-up while the others' answers are scored.
-        top_ups = [ask for ask in asks if ask.k == TOP_UP]
-        busy = [max(top_ups, key=lambda ask: ask.pixel_scans)] if len(top_ups) > 3 else []
-        return Round([ask for ask in asks if not busy or ask is not busy[0]], 1, busy)
+        # The beam stays busy with the top-ups while the looks are scored.
+        looks = [ask for ask in asks if ask.k == LOOK]
+        return Round(looks, 1, [ask for ask in asks if ask.k != LOOK])
