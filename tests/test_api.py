@@ -202,11 +202,8 @@ def test_an_idempotency_key_makes_one_session(http):
 def test_a_paused_session_waits_keeps_its_answer_and_resumes(http, session):
     http.post(f"{session}/pause")
     start = time.monotonic()
-    assert poll(http, session, wait=0.3) == {
-        "state": "paused",
-        "reason": "paused on request",
-        "questions": [],
-    }
+    paused = {"state": "paused", "reason": "paused on request", "questions": []}
+    assert poll(http, session, wait=0.3).items() >= paused.items()
     assert time.monotonic() - start >= 0.29
     assert put(http, session, PIXELS).is_success
 

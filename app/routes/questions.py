@@ -44,7 +44,8 @@ async def open_questions(
 @router.put("/questions/{question}/answer", status_code=204, openapi_extra=TAKES_NPY)
 async def answer_question(id: str, question: Number, request: Request, service: TheService) -> None:
     """The rectangle's mean over `scans` passes. It is on disk by the time of the reply."""
-    asked = await run_in_threadpool(service.exchange.question, id, question)
+    asked = service.exchange.just_listed(id, question)
+    asked = asked or await run_in_threadpool(service.exchange.question, id, question)
     body = await read_array_body(request, Rect.of(asked).shape)
     if await run_in_threadpool(service.exchange.answer, asked, body):
         service.supervisor.wake(id)

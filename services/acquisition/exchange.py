@@ -37,6 +37,7 @@ class Exchange:
         self._store, self._signals = store, signals
         self._inspector = Inspector(store)
         self._settings = lru_cache(maxsize=64)(self._read_settings)  # they never change
+        self._listed = lru_cache(maxsize=64)(lambda _: dict[int, QuestionRow]())
 
     def batch(self, id: str) -> Batch:
         open_ones = select(QuestionRow).filter_by(session_id=id)
@@ -46,6 +47,8 @@ class Exchange:
             queued = why_queued(db, session)
             query = open_ones.order_by(QuestionRow.number).limit(LARGEST_BATCH)
             rows = db.scalars(query).all() if session.state == "running" and not queued else []
+        self._listed(id).clear()
+        self._listed(id).update((row.id, row) for row in rows)
         listed = {"questions": [record_of(row) for row in rows], "reason": session.reason or queued}
         return Batch.model_validate(vars(session) | listed)
 
@@ -61,6 +64,10 @@ class Exchange:
     def question(self, id: str, question_id: int) -> QuestionRow:
         with self._store.db.read() as db:
             return fetch_question(db, id, question_id)
+
+    def just_listed(self, id: str, question_id: int) -> QuestionRow | None:
+        """Spares an answer a read. The row may be stale, which `answer` allows for."""
+        return self._listed(id).pop(question_id, None)
 
     def stored_answer(self, id: str, question_id: int) -> bytes:
         if (key := self.question(id, question_id).blob) is None:

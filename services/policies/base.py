@@ -15,6 +15,8 @@ from services.arrays import Arrays
 from services.canvas import Canvas
 from services.geometry import Rect
 
+SERVER_S = 0.01  # what a question costs in waiting for the server, beside the instrument's time
+
 
 @dataclass(frozen=True)
 class Ask:

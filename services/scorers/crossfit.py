@@ -25,7 +25,7 @@ NETWORKS = 2  # trained side by side; each is kept from one fold of the labels
 FOLDS = 5
 STEPS = 6000
 AMPLE_TARGET_PIXELS = 700_000  # fewer get fewer steps, or the networks learn them by heart
-LONGEST_S = 500  # on 2 cores; a slower machine takes fewer steps
+LONGEST_S = 480  # on 2 cores; a slower machine takes fewer steps
 CALIBRATION_NOISE = 0.35  # of a cell, in units of contrast: between a survey's and a look's
 SAMPLES = 6  # posteriors that are kept for forecasts
 

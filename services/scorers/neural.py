@@ -79,11 +79,16 @@ class NeuralScorer:
         found, held_out = [], self.held_out
         if (profiles := held_out["labelled_targets"]) < 30:
             found.append(f"only {profiles} target cross-sections are labelled; label 30 or more")
-        if held_out["labelled_share"] < 0.5:
+        if self.margin_px:
             found.append("the labels are partial, so targets' edges get a wider margin")
         if held_out["jaccard"] < 0.5:
             found.append("the scorer finds held-out targets poorly; expect little saving")
         return found
+
+    @property
+    def margin_px(self) -> int:
+        """Strokes keep clear of targets' edges, so no held-out label vouches for those."""
+        return 8 if self.held_out["labelled_share"] < 0.5 else 0
 
     def warm_up(self, shape: tuple[int, int]) -> None:
         """Compile for views of this shape, before the beam is waiting."""

@@ -4,9 +4,7 @@ import numpy as np
 
 from dwellwise.wire.sessions import SessionRequest
 from services.geometry import Rect
-from services.policies.base import Situation
-
-SERVER_S = 0.01  # what a question costs in waiting for the server, beside the instrument's time
+from services.policies.base import SERVER_S, Situation
 
 
 def block_shape(settings: SessionRequest) -> tuple[int, int]:

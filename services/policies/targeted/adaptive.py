@@ -8,7 +8,7 @@ import numpy as np
 
 from dwellwise.wire.sessions import SessionRequest
 from services.arrays import Arrays
-from services.policies.base import Ask, Situation, Step
+from services.policies.base import SERVER_S, Ask, Situation, Step
 from services.policies.targeted import audit, memory
 from services.policies.targeted.belief import believe, current_view
 from services.policies.targeted.layout import Layout, with_margin
@@ -85,7 +85,7 @@ class Adaptive:
 
     def _round(self, warnings: list[str]) -> Step:
         state, p = self._state, self._probabilities()
-        wanted = with_margin(p, self._settings.margin_px + self._drift_px)
+        wanted = with_margin(p, self._settings.margin_px + self._scorer.margin_px + self._drift_px)
         top_ups = TopUps(
             self.layout,
             wanted,
@@ -119,7 +119,9 @@ class Adaptive:
             forced = forced | audit.Patches(self.layout).cells(self._state["weights"] > 0)
         if self._settings.instrument.masks:
             return top_ups.masks(price, forced)
-        return top_ups.boxes(price, forced, self.terms.overhead * self._situation.tile.pixels)
+        instrument = self._settings.instrument
+        command_s = instrument.seconds(0, 1) + SERVER_S / 2  # boxes go in batches
+        return top_ups.boxes(price, forced, command_s / instrument.seconds(1, 0))
 
     def _with_audit(self, round: Round, top_ups: TopUps, price: Price, p: np.ndarray) -> Round:
         """Draw among patches that the first round leaves alone, and give them the full dose."""
@@ -151,7 +153,7 @@ class Adaptive:
         if self._situation.pending:
             return Step(state=self._state)
         state = self._state
-        if state["weights"].any():
+        if state["weights"].any() or state["readings"] == 1:  # else the last look said enough
             self._believe()
         p, covered = self._probabilities(), 2 * state["dose"].astype(np.int32) >= self._full
         patches = audit.Patches(self.layout)

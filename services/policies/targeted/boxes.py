@@ -34,16 +34,11 @@ class BoxPlanner:
     def __init__(
         self, p: np.ndarray, dose: np.ndarray, steps: np.ndarray, price: Price, overhead: float
     ) -> None:
-        """`steps` are the scan counts on offer, rising; `overhead` is in scans of one cell."""
-        self._dose, self._steps, self._full, self._overhead = (
-            dose,
-            steps,
-            price.full_scans,
-            overhead,
-        )
+        """`steps` are the scan counts on offer; `overhead` is in scans of one cell."""
+        self._overhead = overhead
         doses = np.arange(price.full_scans + 1)
         saved = price.loss(doses) - price.loss(doses + steps[:, None])
-        self._gains = []
+        self._gains: dict[int, np.ndarray] = {}
         self._best, self._need = np.zeros(p.shape, np.float32), np.zeros(p.shape, np.int32)
         for scans, table in zip(steps.tolist(), saved.astype(np.float32), strict=True):
             gain = np.where(
@@ -51,20 +46,24 @@ class BoxPlanner:
             )
             self._need[gain > self._best] = scans
             self._best = np.maximum(self._best, gain)
-            self._gains.append(gain)
+            self._gains[scans] = gain
         # Trying both ways to cut is slow, and repays its time only where commands are slow too.
         self._breadth = min(overhead / 40_000, 25)
         self._plans: dict[Rect, list[Box]] = {}
 
     def plan(self) -> list[Box]:
-        return self._plan(Rect.whole(self._dose.shape))
+        return self._plan(Rect.whole(self._need.shape))
 
     def _plan(self, region: Rect) -> list[Box]:
         if (limit := self._best[region.area].sum() - self._overhead) <= 0:
             return []
         region = Rect.around(self._need[region.area] > 0).moved(region.top, region.a)
         if region not in self._plans:
-            one = self._one_box(region)
+            most = int(self._need[region.area].max())
+            # A lower dose suits only a doubtful spot, and those are small.
+            is_small = region.pixels * most < 4 * self._overhead
+            tried = [step for step in self._gains if step == most or (is_small and step < most)]
+            one = max((self._one_box(region, step) for step in tried), key=lambda box: box.gain)
             options = [[one] if one.gain > 0 else []]
             # Two boxes pay the overhead twice, so they beat one only if it wastes more than that.
             if (waste := (limit - one.gain) / max(self._overhead, 1e-9)) > 1:
@@ -73,10 +72,9 @@ class BoxPlanner:
             self._plans[region] = max(options, key=lambda boxes: sum(box.gain for box in boxes))
         return self._plans[region]
 
-    def _one_box(self, region: Rect) -> Box:
-        """The best box inside the region at the most that it needs, by trimming sides in turn."""
-        scans = int(self._need[region.area].max())
-        gain = self._gains[self._steps.searchsorted(scans)][region.area]
+    def _one_box(self, region: Rect, scans: int) -> Box:
+        """The best box inside the region, found by trimming its sides in turn."""
+        gain = self._gains[scans][region.area]
         top, bottom = _best_run(gain.sum(1))
         a, b = _best_run(gain[top:bottom].sum(0))
         top, bottom = _best_run(gain[:, a:b].sum(1))
