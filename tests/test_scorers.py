@@ -8,14 +8,13 @@ from scipy import special
 
 from dwellwise import DwellwiseError
 from dwellwise.wire.instruments import Noise
-from dwellwise.wire.scorers import ScorerRequest
 from services.channels.calibration import Calibration
 from services.geometry import Rect
 from services.instruments.tissue import SyntheticTissue
-from services.jobs.training import classify
 from services.noise import noisy_mean
 from services.scorers.folds import assign_folds
 from services.scorers.views import measure_levels
+from services.workflow.labels import classify
 from tests.support import external
 
 FRAME = Rect(0, 384, 0, 384)
@@ -97,8 +96,8 @@ def test_masks_with_nothing_to_learn_are_refused(client, masks, cause):
     ],
 )
 def test_users_pick_targets_among_classes_and_strokes(labels, expected):
-    request = ScorerRequest(name="n", specimen="s", **labels)
-    assert classify(np.arange(4), request).tolist() == expected
+    chosen = labels.get("target_labels"), labels.get("background_labels")
+    assert classify(np.arange(4), *chosen).tolist() == expected
 
 
 def test_a_fold_holds_the_same_place_out_of_every_slice_and_some_of_each_label():

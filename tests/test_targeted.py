@@ -97,6 +97,11 @@ def test_slow_commands_never_make_it_slower_than_uniform_scanning(client, masks)
     assert (figures.questions_per_slice, figures.mean_scans) == (1, 600)
 
 
+def test_drifting_rectangles_never_land_on_each_other(client):
+    session = acquire(client, masks=False, declared={"drift_px": 5, "command_overhead_ms": 2})
+    assert max(session.scans(n).max() for n in range(3)) == 600
+
+
 def test_foreign_tissue_gets_the_full_dose_and_a_warning(client):
     grain = ndimage.gaussian_filter(np.random.default_rng(0).standard_normal(FRAME.shape), 12)
     foreign = np.clip(128 + 40 * grain / grain.std(), 0, 255).astype(np.uint8)

@@ -129,6 +129,7 @@ class Adaptive:
         touched = ~layout.allowed
         for ask in round.every_ask:
             touched[layout.area(ask.rect)] |= layout.cells(ask)
+        touched = with_margin(touched, 2 * self._drift_px)
         patches = audit.Patches(layout)
         state["skipped"] = skipped = patches.sums(touched) == 0
         state["expected_skipped"] = (expected := patches.sums(p))[skipped].sum()
@@ -163,7 +164,8 @@ class Adaptive:
         warning = f"the audit found a likely target in a skipped part of {self._situation.tile}"
         view, link = current_view(self._situation, state, self._drift_px)
         seen = Outlook(
-            census=maps.census(state["log_odds"]),
+            # Left to itself, an empty tile would come to price its faintest doubts as targets.
+            census=0.9 * maps.census(state["log_odds"]) + 0.1 * self._scorer.census,
             noise=Levels(*state["levels"].tolist()).noise,
             cost=float(state["spent"]),
             change=link.change if link else 0.0,

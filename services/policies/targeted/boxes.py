@@ -51,8 +51,21 @@ class BoxPlanner:
         self._breadth = min(overhead / 40_000, 25)
         self._plans: dict[Rect, list[Box]] = {}
 
-    def plan(self) -> list[Box]:
-        return self._plan(Rect.whole(self._need.shape))
+    def plan(self, gap: int = 0) -> list[Box]:
+        """Boxes that drift could land on each other, or part, so those within `gap` cells merge."""
+        waiting, placed = list(self._plan(Rect.whole(self._need.shape))), list[Box]()
+        while waiting and gap:
+            box = waiting.pop()
+            near = next(
+                (other for other in placed if other.rect.overlap(_grown(box.rect, gap))), None
+            )
+            if near is None:
+                placed.append(box)
+                continue
+            placed.remove(near)
+            (top, _, a, _), (_, bottom, _, b) = np.sort([box.rect, near.rect], 0).tolist()
+            waiting.append(self._one_box(Rect(top, bottom, a, b), max(box.scans, near.scans)))
+        return [box for box in waiting + placed if box.gain > -self._overhead]
 
     def _plan(self, region: Rect) -> list[Box]:
         if (limit := self._best[region.area].sum() - self._overhead) <= 0:
@@ -92,6 +105,10 @@ class BoxPlanner:
             at = region.a + 1 + int(costs.argmin())
             cuts.append((costs.min(), (region._replace(b=at), region._replace(a=at))))
         return [halves for _, halves in sorted(cuts)]
+
+
+def _grown(rect: Rect, cells: int) -> Rect:
+    return Rect(rect.top - cells, rect.bottom + cells, rect.a - cells, rect.b + cells)
 
 
 def _best_run(values: np.ndarray) -> tuple[int, int]:

@@ -50,6 +50,9 @@ class Layout:
         assert rect is not None
         return Ask(rect, k, scans)
 
+    def blocks(self, pixels: int) -> int:
+        return -(-pixels // self._grid_px)
+
     def area(self, rect: Rect) -> tuple[slice, slice]:
         return _coarser(rect, CELL).area
 

@@ -58,8 +58,9 @@ class Terms:
         self.cost = outlook.cost or settings.full_scans / 15 + 5 * self.overhead
 
     def adapting_pays(self) -> bool:
-        """Whether a survey and top-ups should beat one command at the full dose."""
-        uniform = self._settings.full_scans + self.overhead
+        """Whether a survey and top-ups should beat the full dose everywhere."""
+        full = self._settings.full_scans
+        uniform = full + self.overhead * len(self._settings.instrument.split_scans(full))
         if uniform > self.allowance:
             return True
         if self._outlook.cost:

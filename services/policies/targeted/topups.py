@@ -10,7 +10,7 @@ from services.geometry import bin_mean, bin_with
 from services.policies.base import Ask
 from services.policies.targeted.boxes import BoxPlanner
 from services.policies.targeted.ladder import worth_climbing
-from services.policies.targeted.layout import Layout
+from services.policies.targeted.layout import Layout, with_margin
 from services.policies.targeted.pricing import Price
 
 SURVEY, LOOK, TOP_UP, AUDIT = 1, 2, 3, 4  # the question types, k
@@ -69,9 +69,9 @@ class TopUps:
         layout, full, survey = self.layout, price.full_scans, int(self.doses[0])
         look = self._commandable(full // 10)
         p = bin_mean(self.p, layout.grid)
-        dose = bin_with(
-            np.maximum, np.where(layout.allowed & ~forced, self.dose, full), layout.grid
-        )
+        reach_px = 2 * self.instrument.drift_px  # between two boxes
+        dose = with_margin(np.where(layout.allowed & ~forced, self.dose, full), reach_px)
+        dose = bin_with(np.maximum, dose, layout.grid)
         # A box stops short of the full dose only as a look, or to keep a time budget.
         offered = [look, full - survey, full - survey - look * self.rung]
         offered += [] if price.keeps_quality else [full // 4, full // 2 + 1 - survey]
@@ -81,7 +81,7 @@ class TopUps:
         commands = len(self.instrument.split_scans(int(steps[-1])))
         overhead = commands * overhead_px / layout.block_pixels
         asks = [] if self.rung else layout.asks(forced, TOP_UP, full - survey)
-        for box in BoxPlanner(p, dose, steps, price, overhead).plan():
+        for box in BoxPlanner(p, dose, steps, price, overhead).plan(layout.blocks(reach_px)):
             chance = min(1.2 * float(p[box.rect.area].max()), 1)
             later = overhead + box.rect.pixels * (box.scans - look)
             if self.rung == 0 and 0 < look <= box.scans and chance * later <= later - overhead:
