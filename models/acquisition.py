@@ -3,10 +3,10 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index
+from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from models.base import Base, now
+from models.base import Base
 from models.sessions import SessionId
 
 
@@ -88,20 +88,6 @@ class PolicyStateRow(Base):
     """`state` or `carried`."""
     version: Mapped[int]
     arrays: Mapped[bytes]
-
-
-class ChangeRow(Base):
-    """The scorer and the `always` regions that replace a session's own, from a slice on."""
-
-    __tablename__ = "changes"
-
-    session_id: Mapped[SessionId] = mapped_column(primary_key=True)
-    number: Mapped[int] = mapped_column(primary_key=True)
-    slice: Mapped[int]
-    at: Mapped[datetime] = mapped_column(default=now)
-    scorer: Mapped[str | None]
-    scorer_id: Mapped[str | None] = mapped_column(ForeignKey("scorers.id"), index=True)
-    always: Mapped[list[dict[str, int]]]
 
 
 class InstrumentRow(Base):

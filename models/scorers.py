@@ -19,3 +19,7 @@ class ScorerRow(Owned, Base):
     job: Mapped[JobRow] = relationship(lazy="joined")
     blob: Mapped[str | None]
     summary: Mapped[dict[str, Any]] = mapped_column(default=dict)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.job.request

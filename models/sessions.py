@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated, Any
 
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from models.base import Base, Owned, now
 
@@ -34,6 +34,9 @@ class SessionRow(Owned, Base):
     """Against uniform scanning, on the finished slices. A column, so that lists can sum it."""
     changes: Mapped[int] = mapped_column(default=0)
     """Counts its `ChangeRow`s, so that the loop looks for none in vain."""
+    change_rows: Mapped[list["ChangeRow"]] = relationship(
+        order_by="ChangeRow.number", viewonly=True
+    )
     retries: Mapped[int] = mapped_column(default=0)
     """How many of the questions issued repeat one that failed."""
     instrument: Mapped[str | None] = mapped_column(index=True)
@@ -47,6 +50,20 @@ class SessionRow(Owned, Base):
     damage_limit_scans: Mapped[int | None]
     last_frame: Mapped[str | None]
     """The fingerprint of the last good answer."""
+
+
+class ChangeRow(Base):
+    """The scorer and the `always` regions that replace a session's own, from a slice on."""
+
+    __tablename__ = "changes"
+
+    session_id: Mapped[SessionId] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    slice: Mapped[int]
+    at: Mapped[datetime] = mapped_column(default=now)
+    scorer: Mapped[str | None]
+    scorer_id: Mapped[str | None] = mapped_column(ForeignKey("scorers.id"), index=True)
+    always: Mapped[list[dict[str, int]]]
 
 
 class PosteriorRow(Base):

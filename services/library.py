@@ -5,10 +5,9 @@ from functools import lru_cache
 from sqlalchemy import or_, select
 
 from dwellwise.wire.scorers import ScorerInfo, ScorerRequest
-from models.acquisition import ChangeRow
 from models.jobs import JobRow
 from models.scorers import ScorerRow
-from models.sessions import SessionRow
+from models.sessions import ChangeRow, SessionRow
 from services.arrays import unpack
 from services.errors import ConflictError, InvalidError, NotFoundError
 from services.jobs.queue import Jobs

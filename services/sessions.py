@@ -58,8 +58,10 @@ def _news(row: SessionRow) -> tuple[object, ...]:
 
 
 def describe(row: SessionRow) -> SessionInfo:
+    """The row's transaction must still be open."""
     report = image_report(row) if row.kind == "image" else {}
-    return SessionInfo.model_validate(row).model_copy(update=report)
+    changes = row.change_rows if row.changes else []
+    return SessionInfo.model_validate(vars(row) | report | {"changes": changes})
 
 
 class Sessions:
@@ -131,7 +133,7 @@ class Sessions:
                     resume(db, row)
                 else:
                     set_state(db, row, state, reason)
-        return describe(row)
+            return describe(row)
 
     def delete(self, id: str) -> None:
         with self._store.db.write() as db:

@@ -7,12 +7,11 @@ from fastapi import APIRouter, Query
 from app.routes import labelling
 from app.routes.common import LARGEST_INTEGER, Limit, Number, Offset, TheCaller, TheService
 from app.routes.slices import Until
-from dwellwise.wire.sessions import State
+from dwellwise.wire.sessions import Change, State
 from dwellwise.wire.specimens import SpecimenInfo
 from dwellwise.wire.workflow import (
     AuditPage,
     AuditTile,
-    Change,
     ChangeRequest,
     IntervalCurves,
     MarkRequest,
@@ -59,7 +58,7 @@ def change_session(id: str, body: ChangeRequest, service: TheService) -> Change:
 @router.get("/sessions/{id}/changes")
 def list_changes(id: str, service: TheService) -> list[Change]:
     """Oldest first. The last one that has reached its slice is in force."""
-    return service.steering.changes(id)
+    return service.sessions.info(id).changes
 
 
 @router.get("/sessions/{id}/audit")

@@ -12,10 +12,13 @@ from pydantic_core import to_jsonable_python
 
 from dwellwise.connection import Connection, DwellwiseError
 from dwellwise.session import Session
+from dwellwise.specimen import Specimen
 from dwellwise.wire.forecasts import Forecast
+from dwellwise.wire.instruments import InstrumentInfo
 from dwellwise.wire.scorers import JobInfo, ScorerInfo
 from dwellwise.wire.sessions import SessionInfo
 from dwellwise.wire.specimens import SpecimenInfo
+from dwellwise.wire.workflow import Overview, Upload
 
 
 class Client:
@@ -48,7 +51,7 @@ class Client:
         return Forecast.model_validate(self.connection.post("/forecasts", body))
 
     def session(self, id: str) -> Session:
-        return Session(self.connection, quote(id, safe=""))
+        return Session(self.connection, _segment(id))
 
     def sessions(
         self, state: str | None = None, limit: int = 100, offset: int = 0
@@ -56,6 +59,41 @@ class Client:
         """Newest first."""
         page = self.connection.get("/sessions", state=state, limit=limit, offset=offset)
         return [SessionInfo.model_validate(each) for each in page]
+
+    def overview(
+        self,
+        text: str = "",
+        state: str | None = None,
+        sort: str = "created_at",
+        descending: bool = True,
+        limit: int = 100,
+        offset: int = 0,
+    ) -> Overview:
+        """A page of the image sessions that hold each word of `text`, and the hours all saved."""
+        page = {"sort": sort, "descending": descending, "limit": limit, "offset": offset}
+        return Overview.model_validate(
+            self.connection.get("/overview", q=text, state=state, **page)
+        )
+
+    def instruments(self) -> list[InstrumentInfo]:
+        """Those that bridges have announced."""
+        return [InstrumentInfo.model_validate(each) for each in self.connection.get("/instruments")]
+
+    def specimen(self, id: str) -> Specimen:
+        return Specimen(self.connection, _segment(id))
+
+    def upload_file(
+        self,
+        file: Path | str,
+        name: str | None = None,
+        pixel_size_nm: float | None = None,
+        data_bar: int | None = None,
+    ) -> Upload:
+        """Make a specimen of an image file, as the server reads it. See `Specimen.add_file`."""
+        options = {"name": name, "pixel_size_nm": pixel_size_nm, "data_bar": data_bar}
+        return Upload.model_validate(
+            self.connection.post_file("/specimens/files", Path(file), **options)
+        )
 
     def upload_specimen(
         self,
@@ -87,7 +125,7 @@ class Client:
         return [SpecimenInfo.model_validate(each) for each in self.connection.get("/specimens")]
 
     def delete_specimen(self, id: str) -> None:
-        self.connection.request("DELETE", f"/specimens/{id}")
+        self.specimen(id).delete()
 
     def train(
         self,
@@ -106,7 +144,18 @@ class Client:
             on_progress(job.progress)
         if job.state != "finished":
             raise DwellwiseError(f"training {job.state}: {job.error}")
-        return ScorerInfo.model_validate(self.connection.get(f"/scorers/{scorer.id}"))
+        return self.scorer(scorer.id)
+
+    def scorer(self, name_or_id: str) -> ScorerInfo:
+        """A name stands for its newest trained version."""
+        return ScorerInfo.model_validate(self.connection.get(f"/scorers/{_segment(name_or_id)}"))
 
     def scorers(self) -> list[ScorerInfo]:
         return [ScorerInfo.model_validate(each) for each in self.connection.get("/scorers")]
+
+
+def _segment(id: str) -> str:
+    """One part of a URL's path. An empty or dotted one would lead to another route."""
+    if not id:
+        raise DwellwiseError("an id cannot be empty")
+    return quote(id, safe="").replace(".", "%2E")

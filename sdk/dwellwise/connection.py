@@ -23,6 +23,10 @@ class DwellwiseError(Exception):
         self.status = status
 
 
+class UnreachableError(DwellwiseError):
+    """There is no key for the server, or no reply even after the retries that were safe."""
+
+
 class Connection:
     def __init__(self, url: str | None, key: str | None, ca_file: Path | None) -> None:
         address = httpx.URL(url or os.environ.get("DWELLWISE_URL") or DEFAULT_URL)
@@ -31,7 +35,7 @@ class Connection:
         if not key and is_local and address.port and local.key_file(address.port).exists():
             key = local.key_file(address.port).read_text()
         if not key:
-            raise DwellwiseError(
+            raise UnreachableError(
                 f"no key for {address}: start `dwellwise serve` here, or set DWELLWISE_API_KEY"
             )
         self._http = httpx.Client(
@@ -55,8 +59,12 @@ class Connection:
                 break
             except httpx.TransportError as error:
                 if not delays:
-                    raise DwellwiseError(f"cannot reach {self._http.base_url}: {error}") from error
+                    raise UnreachableError(
+                        f"cannot reach {self._http.base_url}: {error}"
+                    ) from error
                 time.sleep(delays.pop(0))
+        # httpx's stream points back at its reply, which would keep both bodies until a collection.
+        reply.stream = httpx.ByteStream(b"")
         if not reply.is_success:
             is_problem = reply.headers.get("content-type") == "application/problem+json"
             message = reply.json()["detail"] if is_problem else f"{reply.status_code} {reply.text}"
@@ -68,6 +76,11 @@ class Connection:
 
     def post(self, path: str, body: object = None) -> Any:
         return self.request("POST", path, json=body).json()
+
+    def post_file(self, path: str, file: Path, **query: object) -> Any:
+        with file.open("rb") as stream:
+            params = _given(query) | {"filename": file.name}
+            return self.request("POST", path, content=stream, params=params).json()
 
     def put(self, path: str, body: object) -> None:
         self.request("PUT", path, json=body)

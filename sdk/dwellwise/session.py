@@ -1,14 +1,18 @@
 """A handle on one image session."""
 
+import base64
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
+from pydantic_core import to_jsonable_python
 
 from dwellwise import npy
 from dwellwise.connection import Connection
+from dwellwise.specimen import Specimen, paint_bytes
 from dwellwise.wire.sessions import (
     Batch,
+    Change,
     Claim,
     CutReport,
     Event,
@@ -17,6 +21,8 @@ from dwellwise.wire.sessions import (
     QuestionRecord,
     SessionInfo,
 )
+from dwellwise.wire.targeted import Region
+from dwellwise.wire.workflow import AuditPage, AuditTile, IntervalCurves, Verdict
 
 
 class Session:
@@ -64,6 +70,47 @@ class Session:
 
     def set_damage_limit(self, scans: int) -> None:
         self.connection.put(f"{self.path}/damage-limit", {"scans": scans})
+
+    def change(
+        self, scorer: str | None = None, always: Sequence[Region | Mapping[str, int]] | None = None
+    ) -> Change:
+        """Use another scorer, or other regions for the full dose, from the next slice on."""
+        body = to_jsonable_python({"scorer": scorer, "always": always})
+        return Change.model_validate(self.connection.post(f"{self.path}/changes", body))
+
+    def make_specimen(
+        self, name: str | None = None, slices: Sequence[int] | None = None
+    ) -> Specimen:
+        """Copy finished full-dose slices, by default all, into a specimen that can be labelled."""
+        body = {"name": name, "slices": None if slices is None else [int(each) for each in slices]}
+        return Specimen(self.connection, self.connection.post(f"{self.path}/specimen", body)["id"])
+
+    def audit(self, start: int = 0) -> Iterator[AuditTile]:
+        """The skipped patches that got the full dose by lot, on finished slices from `start` on."""
+        first: int | None = start
+        while first is not None:
+            page = AuditPage.model_validate(self.connection.get(f"{self.path}/audit", start=first))
+            yield from page.tiles
+            first = page.next_slice
+
+    def mark(
+        self, slice: int, number: int, verdict: Verdict, paint: np.ndarray | None = None
+    ) -> AuditTile:
+        """Make an audit tile a training label. A miss may have `paint`, in the tile's shape."""
+        body = {
+            "verdict": verdict,
+            "paint": None if paint is None else base64.b64encode(paint_bytes(paint)).decode(),
+        }
+        reply = self.connection.request("PUT", f"{self.path}/audit/{slice}/{number}", json=body)
+        return AuditTile.model_validate(reply.json())
+
+    def unmark(self, slice: int, number: int) -> None:
+        self.connection.request("DELETE", f"{self.path}/audit/{slice}/{number}")
+
+    def interval_curves(self, slice: int, **options: int) -> IntervalCurves:
+        """An `interval` session's triangle and curves. Takes `tile`, `strip` and `until`."""
+        reply = self.connection.get(f"{self.path}/interval/{slice}", **options)
+        return IntervalCurves.model_validate(reply)
 
     def delete(self) -> None:
         self.connection.request("DELETE", self.path)
@@ -113,7 +160,10 @@ class Session:
         return self.connection.get_array(f"{self.path}/questions/{question_id}/answer")
 
     def image(self, slice: int, **window: int) -> np.ndarray:
-        """The scan-weighted mean. `top`, `bottom`, `a` and `b` choose a part of the frame."""
+        """The scan-weighted mean. `top`, `bottom`, `a` and `b` choose a part of the frame.
+
+        Here and for `scans` and `dose`, `until` counts only the questions up to that id.
+        """
         return self.connection.get_array(f"{self.path}/slices/{slice}/image", **window)
 
     def scans(self, slice: int, **window: int) -> np.ndarray:

@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy import select
 
 from dwellwise.wire.sessions import SessionRequest
-from models.acquisition import ChangeRow
-from models.sessions import SessionRow
+from models.sessions import ChangeRow, SessionRow
 from services.acquisition.setup import Setup
 from services.acquisition.situations import Due
 from services.policies.base import Step

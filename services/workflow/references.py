@@ -39,7 +39,7 @@ def specimen_from(
                     f"slice {index} got {scans:.0f} of {settings.full_scans} scans a pixel; "
                     "take reference slices with the uniform policy"
                 )
-            yield Image(layers.read("image"), f"slice {index} of session {id}")
+            yield Image(layers.read("image"), f"slice_{index:02}")
 
     name = request.name or session.name or f"session {id[:8]}"
     return specimens.create_from(caller, name, instrument.pixel_size_nm, images())

@@ -130,7 +130,7 @@ def _specimen_behind(db: Transaction, session: SessionRow) -> str | None:
     """The one that the session's newest scorer learnt from, if it is still here."""
     scorer_id = plan_at(db, session, session.slices).scorer_id
     scorer = db.get(ScorerRow, scorer_id) if scorer_id else None
-    specimen = db.get(SpecimenRow, scorer.job.request["specimen"]) if scorer else None
+    specimen = db.get(SpecimenRow, scorer.settings["specimen"]) if scorer else None
     return specimen.id if specimen else None
 
 

@@ -1,11 +1,8 @@
 """Changes a running session's scorer and `always` regions, from its next slice on."""
 
-from sqlalchemy import select
-
-from dwellwise.wire.sessions import SessionRequest
-from dwellwise.wire.workflow import Change, ChangeRequest
-from models.acquisition import ChangeRow
-from models.sessions import EventRow, SessionRow
+from dwellwise.wire.sessions import Change, SessionRequest
+from dwellwise.wire.workflow import ChangeRequest
+from models.sessions import ChangeRow, EventRow, SessionRow
 from services.acquisition.changes import Plan, plan_at
 from services.acquisition.questions import fetch_image_session
 from services.acquisition.setup import Setup
@@ -40,12 +37,6 @@ class Steering:
             message = f"from slice {slice} on, {_in_words(request, row)}"
             db.add_all([row, EventRow(session_id=id, kind="changed", slice=slice, message=message)])
         return Change.model_validate(row)
-
-    def changes(self, id: str) -> list[Change]:
-        query = select(ChangeRow).filter_by(session_id=id).order_by(ChangeRow.number)
-        with self._store.db.read() as db:
-            fetch_image_session(db, id)
-            return [Change.model_validate(row) for row in db.scalars(query)]
 
     def _tried(self, latest: Plan, request: ChangeRequest) -> Plan:
         """Builds the policy now, so that a refusal reaches the operator and not the loop."""

@@ -50,6 +50,8 @@ class ScorerInfo(Reply):
     kind: ScorerKind
     created_at: datetime
     pixel_size_nm: float | None
+    settings: dict[str, Any]
+    """The request that trained it. Sent again, it trains a new version on the latest labels."""
     job: JobInfo
     """The scorer can be used once this has finished."""
     summary: dict[str, Any]

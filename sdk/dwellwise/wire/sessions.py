@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from dwellwise.wire.base import MAX_SCANS, MAX_SLICES, Name, Nanometres, Reply, Request, Scans
 from dwellwise.wire.instruments import Bridged, External, Simulated
 from dwellwise.wire.interval import IntervalOptions
-from dwellwise.wire.targeted import MissedShare, TargetedOptions
+from dwellwise.wire.targeted import MissedShare, Region, TargetedOptions
 
 State = Literal["running", "paused", "finished", "cancelled", "failed"]
 ENDED = ("finished", "cancelled", "failed")
@@ -112,6 +112,16 @@ class Usage(Reply):
     """`uniform_s` less `instrument_s`, as of the last finished slice."""
 
 
+class Change(Reply):
+    """The scorer and the regions in force from a slice on."""
+
+    slice: int
+    at: datetime
+    scorer: str | None
+    scorer_id: str | None
+    always: list[Region]
+
+
 class SessionInfo(Reply):
     id: str
     name: str | None
@@ -129,6 +139,8 @@ class SessionInfo(Reply):
     cut: Cut | None = None
     usage: Usage | None = None
     missed_share: MissedShare | None = None
+    changes: list[Change] = Field(default_factory=list)
+    """To the scorer and the regions of `settings`, oldest first."""
 
 
 class Question(Reply):

@@ -36,7 +36,7 @@ class Upload(Reply):
 class SpecimenSlice(Reply):
     slice: int
     source: str | None
-    """The name of the file, or the session's slice, that the image came from."""
+    """The name of the image's file, or as `slice_07` the session's slice that it was."""
     has_mask: bool
     target_pixels: int
     background_pixels: int
@@ -103,16 +103,6 @@ class ChangeRequest(Request):
         if self.scorer is None and self.always is None:
             raise ValueError("give a scorer, always, or both")
         return self
-
-
-class Change(Reply):
-    """The scorer and the regions in force from a slice on."""
-
-    slice: int
-    at: datetime
-    scorer: str | None
-    scorer_id: str | None
-    always: list[Region]
 
 
 class Overview(Reply):

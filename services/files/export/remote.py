@@ -1,7 +1,5 @@
 """A session on a server, as a source to export."""
 
-import gc
-
 import numpy as np
 
 from dwellwise import Session
@@ -10,15 +8,12 @@ from services.errors import ConflictError, InvalidError
 from services.files.export.source import Layer, Run
 from services.geometry import Rect
 
-MOST_GARBAGE_BYTES = 2**25
-
 
 class RemoteSource:
     """The slices that can no longer change, as of when it is made."""
 
     def __init__(self, session: Session) -> None:
         self._session, info = session, session.info()
-        self._garbage_bytes = 0
         if info.kind != "image":
             raise InvalidError(f"session {info.id} is of kind {info.kind!r}, and has no slices")
         cut_short = self._ended_within_a_slice(info)
@@ -36,13 +31,7 @@ class RemoteSource:
         )
 
     def read(self, layer: Layer, slice: int, window: Rect) -> np.ndarray:
-        values = getattr(self._session, layer)(slice, **window._asdict())
-        # An httpx response and its stream refer to each other, so only a collection frees its body.
-        self._garbage_bytes += values.nbytes
-        if self._garbage_bytes > MOST_GARBAGE_BYTES:
-            gc.collect()
-            self._garbage_bytes = 0
-        return values
+        return getattr(self._session, layer)(slice, **window._asdict())
 
     def _ended_within_a_slice(self, info: SessionInfo) -> bool:
         if info.state not in ENDED or info.slices_done >= info.slices:
