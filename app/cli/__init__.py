@@ -4,7 +4,19 @@ import sys
 
 import typer
 
-from app.cli import benchmark, demo, files, instruments, serve, train
+from app.cli import (
+    acquire,
+    benchmark,
+    demo,
+    files,
+    instruments,
+    scorers,
+    serve,
+    sessions,
+    specimens,
+    train,
+)
+from app.cli.terminal import Exit, plain
 
 cli = typer.Typer(
     help="Spend a microscope's time on the structures that you want.",
@@ -13,7 +25,18 @@ cli = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in (demo, serve, train, files, instruments, benchmark):
+for module in (
+    demo,
+    serve,
+    train,
+    acquire,
+    sessions,
+    specimens,
+    scorers,
+    files,
+    instruments,
+    benchmark,
+):
     cli.add_typer(module.commands)
 
 
@@ -22,8 +45,10 @@ def main() -> None:
         cli()
     except Exception as error:
         from dwellwise import DwellwiseError
+        from dwellwise.connection import UnreachableError
         from services.errors import RefusalError
 
         if not isinstance(error, DwellwiseError | RefusalError | OSError):
             raise
-        sys.exit(f"error: {error}")
+        typer.echo(f"error: {plain(error)}", err=True)
+        sys.exit(Exit.UNREACHABLE if isinstance(error, UnreachableError) else Exit.REFUSED)

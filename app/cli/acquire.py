@@ -1,0 +1,138 @@
+"""`dwellwise instruments`, `reference`, `forecast` and `acquire`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from app.cli.following import follow, report_end, show_session
+from app.cli.requests import (
+    Assignments,
+    Instrument,
+    Name,
+    Scorer,
+    SettingsFile,
+    Slices,
+    session_request,
+)
+from app.cli.terminal import AsJson, duration, show, tell
+from services.errors import ConflictError
+
+if TYPE_CHECKING:
+    from dwellwise.specimen import Specimen
+
+commands = typer.Typer()
+
+
+@commands.command()
+def instruments(as_json: AsJson = False) -> None:
+    """List the microscopes that bridges have announced."""
+    from dwellwise import Client
+
+    with Client() as client:
+        found = client.instruments()
+    rows = [
+        (e.name, "{width} × {height}".format_map(e.capabilities), " ".join(e.queue)) for e in found
+    ]
+    show(found, as_json, [("NAME", "FRAME", "SESSIONS"), *rows])
+
+
+@commands.command()
+def reference(
+    out: Annotated[
+        Path | None, typer.Option(help="A new folder for the slices as TIFFs, to paint masks on.")
+    ] = None,
+    slices: Annotated[int, typer.Option(min=1, max=100, help="How many to acquire.")] = 3,
+    name: Name = None,
+    instrument: Instrument = None,
+    settings: SettingsFile = None,
+    assignments: Assignments = None,
+    as_json: AsJson = False,
+) -> None:
+    """Scan a few slices at the full dose, make a specimen of them, and print its id."""
+    from dwellwise import Client
+
+    request = session_request(
+        settings, assignments, instrument, name=name, slices=slices, policy="uniform"
+    )
+    if out:  # before any slice is cut
+        out.mkdir(parents=True, exist_ok=True)
+        if any(out.iterdir()):
+            raise ConflictError(f"{out} is not empty; name a new folder")
+    with Client() as client:
+        session = client.create_session(**request)
+        tell("session", [session.id])
+        if (info := follow(session)).state != "finished":
+            tell("note", [f"`dwellwise specimens make {session.id}` keeps its finished slices"])
+            report_end(info, as_json)
+        specimen = session.make_specimen()
+        show(specimen.info(), as_json, [[specimen.id]])
+        if out:
+            _write_slices(specimen, out)
+
+
+@commands.command()
+def forecast(
+    scorer: Scorer = None,
+    slices: Slices = None,
+    instrument: Instrument = None,
+    settings: SettingsFile = None,
+    assignments: Assignments = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what `acquire` with these options would take. Nothing is scanned."""
+    from dwellwise import Client
+
+    request = session_request(settings, assignments, instrument, scorer=scorer, slices=slices)
+    with Client() as client:
+        expected = client.forecast(**request)
+    facts = {
+        "time": duration(3600 * expected.hours),
+        "uniform scanning": duration(3600 * expected.uniform_hours),
+        "speed-up": f"{expected.speedup:.1f}×",
+        "dose": f"{expected.mean_scans:.1f} scans a pixel",
+        "missed": f"{expected.miss_rate:.1%} of target pixels",
+        "disk": f"{expected.disk_gb:.2g} GB",
+    }
+    show(expected, as_json, facts.items())
+    tell("warning", expected.warnings)
+
+
+@commands.command()
+def acquire(
+    scorer: Scorer = None,
+    slices: Slices = None,
+    name: Name = None,
+    instrument: Instrument = None,
+    settings: SettingsFile = None,
+    assignments: Assignments = None,
+    wait: Annotated[bool, typer.Option(help="Follow it, or return once it has started.")] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Start a session. Exits with 4 if it pauses, and 5 if it is cancelled or fails."""
+    from dwellwise import Client
+
+    request = session_request(
+        settings, assignments, instrument, scorer=scorer, slices=slices, name=name
+    )
+    with Client() as client:
+        session = client.create_session(**request)
+        if not wait:
+            return show_session(session.info(), as_json)
+        tell("session", [session.id])
+        return report_end(follow(session), as_json)
+
+
+def _write_slices(specimen: "Specimen", folder: Path) -> None:
+    import tifffile
+
+    info = specimen.info()
+    per_um = 1000 / (info.pixel_size_nm or 1000)
+    for index in range(info.slices):
+        tifffile.imwrite(
+            folder / f"slice_{index:02}.tif",
+            specimen.image(index),
+            imagej=True,
+            resolution=(per_um, per_um),
+            metadata={"unit": "um"} if info.pixel_size_nm else {},
+        )
