@@ -8,17 +8,26 @@ from fastapi_offline import FastAPIOffline
 
 from app import problems
 from app.gate import Gate
+from app.keys import Keyring
+from app.live import Live
+from app.page import add_dashboard
 from app.routes import (
+    downloads,
     forecasts,
     localisations,
     operator,
+    pictures,
     questions,
     scorers,
     sessions,
+    sign_in,
     slices,
     specimens,
+    workflow,
 )
 from dwellwise.wire.base import Problem
+from services.pictures.studio import Studio
+from services.report.downloads import Downloads
 from services.service import Service
 
 ROUTERS = (
@@ -26,22 +35,28 @@ ROUTERS = (
     sessions.router,
     operator.router,
     localisations.router,
+    workflow.router,
     slices.router,
     specimens.router,
     scorers.router,
     forecasts.router,
+    pictures.router,
+    downloads.router,
+    sign_in.router,
 )
 
 
-def create_app(service: Service, key: str) -> FastAPI:
+def create_app(service: Service, keyring: Keyring) -> FastAPI:
     app = FastAPIOffline(
         title="dwellwise",
         version=version("dwellwise-server"),
         redoc_url=None,  # ReDoc fetches a logo from the internet
         swagger_ui_parameters={"validatorUrl": None},
     )
-    app.state.service = service
-    app.add_middleware(Gate, key=key)
+    app.state.service, app.state.keyring = service, keyring
+    app.state.live, app.state.studio = Live(service), Studio(service)
+    app.state.downloads = Downloads(service)
+    app.add_middleware(Gate, keyring=keyring)
     problems.add_handlers(app)
     refusal = {problems.MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
     for router in ROUTERS:
@@ -51,6 +66,8 @@ def create_app(service: Service, key: str) -> FastAPI:
             dependencies=[Depends(HTTPBearer(auto_error=False))],  # documents what `Gate` enforces
             responses={"4XX": {"description": "Refused", "content": refusal}},
         )
+    app.include_router(downloads.keyless)
+    add_dashboard(app)
 
     @app.get("/healthz", tags=["operations"])
     async def health() -> dict[str, str]:

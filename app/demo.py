@@ -1,9 +1,12 @@
 """The demo: a server of its own, three policies on the synthetic tissue, a table and a picture."""
 
 import secrets
+import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
+import httpx
 from matplotlib.figure import Figure
 from pydantic import SecretStr
 from rich.console import Console
@@ -35,8 +38,11 @@ def run(picture: Path, slices: int) -> None:
             port=0,
         )
         with serving_in_background(settings) as url, Client(url, key) as client:
+            console.print(f"Dashboard: {_sign_in_link(url, key)}", markup=False, soft_wrap=True)
             for policy in ("uniform", "interval", "targeted"):
-                session = client.create_session(policy=policy, slices=slices, full_scans=FULL_SCANS)
+                session = client.create_session(
+                    name=f"Demo: {policy}", policy=policy, slices=slices, full_scans=FULL_SCANS
+                )
                 figures = _acquire(session, policy, slices)
                 table.add_row(
                     policy,
@@ -46,10 +52,23 @@ def run(picture: Path, slices: int) -> None:
                     f"{figures.beam_speedup:.1f}×",
                 )
             _draw(session, slices - 1).savefig(picture)
-    console.print(table)
-    console.print("The last column compares with uniform scanning at the same error on targets.")
-    console.print("This tissue is synthetic, and easier than real tissue: see docs/benchmarks.md.")
-    console.print(f"Wrote {picture}", markup=False)
+            console.print(table)
+            console.print(
+                "The last column compares with uniform scanning at the same error on targets."
+            )
+            console.print(
+                "This tissue is synthetic, and easier than real tissue: see docs/benchmarks.md."
+            )
+            console.print(f"Wrote {picture}", markup=False)
+            if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+                with suppress(KeyboardInterrupt, EOFError):
+                    input("The dashboard stays open. Press Enter to stop, and discard its data. ")
+
+
+def _sign_in_link(url: str, key: str) -> str:
+    headers = {"Authorization": f"Bearer {key}"}
+    reply = httpx.post(f"{url}/v1/sign-in-links", headers=headers, timeout=60, trust_env=False)
+    return url + reply.raise_for_status().json()["link"]
 
 
 def _acquire(session: Session, policy: str, slices: int) -> Figures:

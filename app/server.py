@@ -5,12 +5,13 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import uvicorn
+from fastapi import FastAPI
 
 from app.api import create_app
-from app.keys import admin_key, write_private
+from app.keys import Keyring, admin_key, write_private
 from app.settings import Settings
 from dwellwise import local
 from services.service import Service, Vigil
@@ -18,13 +19,19 @@ from services.storage.store import Location
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, on_listening: Callable[[int], None]) -> None:
+    def __init__(
+        self, config: uvicorn.Config, on_listening: Callable[[int], None], app: FastAPI
+    ) -> None:
         super().__init__(config)
-        self._on_listening = on_listening
+        self._on_listening, self.state = on_listening, app.state
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         self._on_listening(self.servers[0].sockets[0].getsockname()[1])
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.state.live.stop()
+        await super().shutdown(sockets)
 
 
 @contextmanager
@@ -35,8 +42,9 @@ def _prepared(settings: Settings, on_listening: Callable[[int], None]) -> Iterat
     vigil = Vigil(settings.min_free_mb, webhook_url, settings.heartbeat_s)
     service = Service(Location(settings.data_dir.resolve(), database_url), vigil)
     with service.running():
+        app = create_app(service, Keyring(admin_key(settings)))
         config = uvicorn.Config(
-            create_app(service, admin_key(settings)),
+            app,
             settings.host,
             settings.port,
             ssl_certfile=settings.tls_cert,
@@ -47,17 +55,18 @@ def _prepared(settings: Settings, on_listening: Callable[[int], None]) -> Iterat
             timeout_keep_alive=600,  # a client's connection lies idle for as long as it scans
             timeout_graceful_shutdown=2,  # long polls would hold up a stop
         )
-        yield _Server(config, on_listening)
+        with closing(app.state.downloads):
+            yield _Server(config, on_listening, app)
 
 
-def serve(settings: Settings, announce: Callable[[str], None]) -> None:
-    """Serve until interrupted."""
+def serve(settings: Settings, announce: Callable[[str, str], None]) -> None:
+    """Serve until interrupted. `announce` gets the URL, and the link that signs a browser in."""
     with ExitStack() as stack:
 
         def on_listening(port: int) -> None:
             write_private(local.key_file(port), admin_key(settings))
             stack.callback(local.key_file(port).unlink, missing_ok=True)
-            announce(settings.url(port))
+            announce(url := settings.url(port), url + server.state.keyring.new_link())
 
         server = stack.enter_context(_prepared(settings, on_listening))
         # After its own shutdown, uvicorn raises the signal that it caught again.

@@ -16,7 +16,7 @@ def serve(
     tls_cert: Annotated[Path | None, typer.Option(help="Serve HTTPS with this PEM chain.")] = None,
     tls_key: Annotated[Path | None, typer.Option(help="Its private key, if kept apart.")] = None,
 ) -> None:
-    """Run the server."""
+    """Run the server and its dashboard."""
     from pydantic import ValidationError
 
     from app import server
@@ -30,4 +30,8 @@ def serve(
         faults = (" ".join([*map(str, each["loc"]), each["msg"]]) for each in error.errors())
         raise typer.BadParameter("; ".join(faults)) from None
     key = "DWELLWISE_API_KEY" if settings.api_key else settings.data_dir / "api-key"
-    server.serve(settings, lambda url: typer.echo(f"Serving {url} (API: {url}/docs; key: {key})"))
+
+    def announce(url: str, link: str) -> None:
+        typer.echo(f"Serving {url} (API: {url}/docs; key: {key})\nDashboard: {link}")
+
+    server.serve(settings, announce)

@@ -1,0 +1,113 @@
+"""Live updates for any number of watchers, paced so that watching costs an acquisition little."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+from anyio import CapacityLimiter, to_thread
+from starlette.concurrency import run_in_threadpool
+
+from dwellwise.wire.sessions import ENDED
+from services.errors import NotFoundError
+from services.pictures.pulse import Update, pulse
+from services.service import Service
+
+Result = TypeVar("Result")
+
+LOOK_S = 0.05
+IDLE_LOOK_S = 0.5  # at a session that is not running
+LONGEST_HOLD_S = 5.0
+KEEP_ALIVE_S = 10.0
+TOLERATED_DELAY = 0.03  # of an acquisition's time
+REQUEST_S = 0.002  # what routing a request costs, beyond its drawing
+EVENT_PAGE = 1000
+
+
+class _Watch:
+    """One session's newest update. All its watchers get the same, so they share their pictures."""
+
+    def __init__(self) -> None:
+        self.lock = asyncio.Lock()
+        self.update: Update | None = None
+        self.looked_at = self.changed_at = -LONGEST_HOLD_S
+        self.process_s = self.drawing_s = 0.0
+
+
+class Live:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._watches: WeakValueDictionary[str, _Watch] = WeakValueDictionary()
+        self._stopping = asyncio.Event()
+        self._one_at_a_time = CapacityLimiter(1)
+        self._drawing_s = 0.0
+
+    def stop(self) -> None:
+        """End every stream, which would otherwise hold up the server's stop."""
+        self._stopping.set()
+
+    async def draw(self, work: Callable[[], Result]) -> Result:
+        """Viewers take turns, so that they never hold more than one core or one thread."""
+
+        def timed() -> Result:
+            began = time.thread_time()
+            try:
+                return work()
+            finally:
+                self._drawing_s += time.thread_time() - began + REQUEST_S
+
+        return await to_thread.run_sync(timed, limiter=self._one_at_a_time)
+
+    async def stream(self, id: str, after: int) -> AsyncIterator[str]:
+        """Server-sent events. Each holds the whole state, so only the log needs a cursor."""
+        watch = self._watches.setdefault(id, _Watch())
+        sent, sent_at = None, 0.0
+        with suppress(NotFoundError):  # the session was deleted
+            while not self._stopping.is_set():
+                update = await self._newest(id, watch)
+                if update is not sent:
+                    events = []
+                    if update.last_event > after:
+                        read = self._service.sessions.events
+                        events = await run_in_threadpool(read, id, after, EVENT_PAGE)
+                        after = events[-1].id if events else update.last_event
+                    data = update.model_copy(update={"events": tuple(events)}).model_dump_json()
+                    yield f"id: {after}\ndata: {data}\n\n"
+                    sent, sent_at = update if after >= update.last_event else None, time.monotonic()
+                elif time.monotonic() > sent_at + KEEP_ALIVE_S:
+                    yield ": still here\n\n"
+                    sent_at = time.monotonic()
+                pause_s = IDLE_LOOK_S if update.session.state in ENDED else LOOK_S
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._stopping.wait(), pause_s)
+
+    async def _newest(self, id: str, watch: _Watch) -> Update:
+        async with watch.lock:
+            if watch.update is None or self._is_due(watch):
+                update = await run_in_threadpool(pulse, self._service.store, id)
+                watch.looked_at = time.monotonic()
+                if update != watch.update:
+                    watch.update, watch.changed_at = update, watch.looked_at
+                    watch.process_s, watch.drawing_s = time.process_time(), self._drawing_s
+            assert watch.update is not None
+            return watch.update
+
+    def _is_due(self, watch: _Watch) -> bool:
+        now = time.monotonic()
+        drawing_s = self._drawing_s - watch.drawing_s
+        working_s = time.process_time() - watch.process_s - drawing_s
+        return now - watch.looked_at >= LOOK_S and is_affordable(
+            now - watch.changed_at, drawing_s, working_s
+        )
+
+
+def is_affordable(elapsed_s: float, drawing_s: float, working_s: float) -> bool:
+    """Whether the drawing that the last update caused has been paid off.
+
+    Drawing delays an acquisition only while the server has other work. So a server that mostly
+    waits for a real beam shows each answer at once, and one that is flat out shows fewer.
+    """
+    busy = min(working_s / elapsed_s, 1) if elapsed_s > 0 else 1
+    return drawing_s * busy <= TOLERATED_DELAY * elapsed_s or elapsed_s >= LONGEST_HOLD_S

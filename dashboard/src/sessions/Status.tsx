@@ -1,0 +1,88 @@
+import { Alert, Group, Progress, Stack } from "@mantine/core";
+
+import type { Wire } from "../api/client";
+import { count, duration, figure, percent, sentence } from "../parts/format";
+import { Stat } from "../parts/states";
+import { hasEnded, type Session, settingsOf, speedUp, STATE_COLOURS } from "./session";
+
+export const isWarning = ({ kind }: Wire["Event"]) => kind === "warning" || kind === "stalled";
+
+export function Notices({ session, events }: { session: Session; events: Wire["Event"][] }) {
+  const { state, reason, missed_share } = session;
+  const warnings = events.filter(isWarning);
+  const newest = warnings.at(-1);
+  return (
+    <>
+      {reason && !reason.endsWith("on request") && (
+        <Alert color={state === "failed" ? "red" : "yellow"} p="xs" title={sentence(state)}>
+          {sentence(reason)}
+        </Alert>
+      )}
+      {missed_share?.flagged && (
+        <Alert color="red" p="xs" title="The audit finds more misses than this session tolerates">
+          Review its tiles under Audit, mark the misses, and train again.
+        </Alert>
+      )}
+      {newest && (
+        <Alert color="yellow" p="xs">
+          <b>Warning{newest.slice != null && ` on slice ${newest.slice}`}:</b> {newest.message}.
+          {warnings.length > 1 && ` The log has ${warnings.length - 1} more.`}
+        </Alert>
+      )}
+    </>
+  );
+}
+
+export function Figures({ session }: { session: Session }) {
+  const { usage, missed_share: missed, slices, slices_done: done } = session;
+  if (!usage) return null;
+  const [saved, gain] = [usage.saved_s ?? 0, speedUp(session)];
+  const { policy, full_scans, instrument } = settingsOf(session);
+  const clock = instrument.driver === "simulated" ? "on the simulated clock" : "on the instrument";
+  const left = ((usage.uniform_s - saved) / done) * (slices - done);
+  return (
+    <Stack gap="xs">
+      <Group gap="xl" align="start" style={{ rowGap: 8 }}>
+        <Stat
+          label="Slices"
+          value={`${done} of ${slices}`}
+          note={`${policy}, ${count(usage.questions, "question")}`}
+        />
+        {hasEnded(session) ? (
+          <Stat label="Time taken" value={duration(usage.instrument_s)} note={clock} />
+        ) : (
+          <Stat
+            label="Time left"
+            value={done ? duration(left) : "–"}
+            note={done ? clock : "known after one slice"}
+          />
+        )}
+        {policy !== "uniform" && (
+          <Stat
+            label="Time saved"
+            value={done ? duration(saved) : "–"}
+            note={gain ? `${figure(gain)}× as fast as uniform` : undefined}
+          />
+        )}
+        <Stat
+          label="Mean dose"
+          value={usage.mean_scans ? figure(usage.mean_scans) : "–"}
+          note={`of ${full_scans} scans`}
+        />
+        {missed && (
+          <Stat
+            label="Target pixels missed"
+            value={percent(missed.estimate)}
+            note={`95%: ${percent(missed.low)} to ${percent(missed.high)}`}
+          />
+        )}
+      </Group>
+      <Progress
+        aria-label="Slices done"
+        size="sm"
+        color={STATE_COLOURS[session.state]}
+        value={(100 * done) / slices}
+      />
+    </Stack>
+  );
+}

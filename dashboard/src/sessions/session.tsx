@@ -1,0 +1,34 @@
+import { Badge } from "@mantine/core";
+
+import type { Wire } from "../api/client";
+
+export type Session = Wire["SessionInfo"];
+
+/** A session stores its request with every default filled in. */
+export const settingsOf = (session: Session) =>
+  session.settings as Required<Wire["SessionRequest"]> & {
+    instrument: { width: number; height: number };
+  };
+
+export const nameOf = ({ name, id }: Session) => name ?? `Session ${id.slice(0, 8)}`;
+
+export const hasEnded = ({ state }: Session) => state !== "running" && state !== "paused";
+
+/** Over the finished slices alone, so that it does not sag while one is under the beam. */
+export function speedUp({ usage }: Session) {
+  return usage?.uniform_s ? usage.uniform_s / (usage.uniform_s - (usage.saved_s ?? 0)) : undefined;
+}
+
+export const STATE_COLOURS = {
+  running: "blue",
+  paused: "yellow.4",
+  finished: "teal.9",
+  cancelled: "gray.7",
+  failed: "red.9",
+};
+
+export const StateBadge = ({ state }: Pick<Session, "state">) => (
+  <Badge color={STATE_COLOURS[state]} autoContrast miw="max-content">
+    {state}
+  </Badge>
+);

@@ -1,0 +1,86 @@
+import { Checkbox, NativeSelect, SimpleGrid } from "@mantine/core";
+import { useState } from "react";
+
+import type { Wire } from "../api/client";
+import { useInstruments, useSamples } from "../api/lists";
+import { count } from "../parts/format";
+import { Hint } from "../parts/states";
+import { DECIMAL, useNumbers } from "./numbers";
+
+type Instrument = NonNullable<Wire["SessionRequest"]["instrument"]>;
+
+/** A connected microscope is the default, and failing that the simulator on `sample`. */
+export function useInstrument(sample?: string) {
+  const [connected, samples] = [useInstruments(), useSamples()];
+  const [chosen, choose] = useState<string>();
+  const [masks, setMasks] = useState<boolean>();
+  const { values, field } = useNumbers({
+    width: 1024,
+    height: 768,
+    pixel_size_nm: "",
+    scan_time_ns: 50,
+    command_overhead_ms: 50,
+  });
+  const bridges = (connected.data ?? []).map(({ name, queue }) => ({
+    value: `bridge:${name}`,
+    label: queue.length ? `${name} (${count(queue.length, "session")} ahead)` : name,
+  }));
+  const options = [
+    ...bridges,
+    { value: "simulated:", label: "Simulator, on synthetic tissue" },
+    ...(samples.data ?? []).map(({ id, name }) => ({
+      value: `simulated:${id}`,
+      label: `Simulator, on the sample ${name}`,
+    })),
+    { value: "external:", label: "A script that answers through the API" },
+  ];
+  const choice = chosen ?? bridges[0]?.value ?? `simulated:${sample ?? ""}`;
+  const [driver, name] = choice.split(":");
+  const { width, height, ...timing } = values;
+  const canMask = masks ?? driver === "simulated";
+  const value = (
+    driver === "bridge"
+      ? { driver, name }
+      : { driver, masks: canMask, ...timing, ...(name ? { specimen: name } : { width, height }) }
+  ) as Instrument;
+
+  const fields = (
+    <>
+      <NativeSelect
+        label="Instrument"
+        data={options}
+        value={choice}
+        onChange={(event) => choose(event.target.value)}
+      />
+      {!bridges.length && (
+        <Hint>
+          No microscope is connected. Run dwellwise bridge on its PC, and it will be listed here.
+        </Hint>
+      )}
+      {driver !== "bridge" && (
+        <>
+          <SimpleGrid cols={3} spacing="xs" style={{ alignItems: "end" }}>
+            {!name && field("width", "Width, px")}
+            {!name && field("height", "Height, px")}
+            {field("pixel_size_nm", "Pixel, nm", {
+              ...DECIMAL,
+              placeholder: name ? "the sample's" : "unknown",
+            })}
+            {field("scan_time_ns", "One scan, ns", DECIMAL)}
+            {field("command_overhead_ms", "A command, ms", DECIMAL)}
+          </SimpleGrid>
+          <Checkbox
+            label="It can scan any shape, not only rectangles"
+            checked={canMask}
+            onChange={() => setMasks(!canMask)}
+          />
+        </>
+      )}
+    </>
+  );
+  return {
+    value: connected.isPending ? undefined : value,
+    isSynthetic: choice === "simulated:",
+    fields,
+  };
+}

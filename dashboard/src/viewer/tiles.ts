@@ -1,0 +1,139 @@
+import OpenSeadragon from "openseadragon";
+
+import { Refusal, send } from "../api/client";
+
+export interface Frame {
+  width: number;
+  height: number;
+}
+
+export interface Layer {
+  /** A picture route with its query, to which each tile adds its window. */
+  url: string;
+  opacity: number;
+}
+
+const OVERVIEW_PX = 1024;
+const RETRY_MS = 1500;
+const DEPTHS = new WeakMap<OpenSeadragon.TiledImage, number>();
+
+function tileSource(
+  { width, height }: Frame,
+  url: string,
+  fetchTile: (url: string) => Promise<Blob | null>,
+) {
+  const maxLevel = Math.max(0, Math.ceil(Math.log2(Math.max(width, height) / OVERVIEW_PX)));
+  // A small frame is one request. A large one comes in quarters, so that the first shows early.
+  const tileSize = maxLevel ? OVERVIEW_PX / 2 : OVERVIEW_PX;
+  const source = new OpenSeadragon.TileSource({ width, height, tileSize, minLevel: 0, maxLevel });
+  source.hasTransparency = () => true;
+  source.getTileUrl = (level, x, y) => {
+    const step = 2 ** (maxLevel - level);
+    const side = tileSize * step;
+    const [bottom, b] = [Math.min((y + 1) * side, height), Math.min((x + 1) * side, width)];
+    return `${url}&top=${y * side}&bottom=${bottom}&a=${x * side}&b=${b}&step=${step}`;
+  };
+  source.downloadTileAbort = () => {};
+  source.downloadTileStart = async (job) => {
+    const png = await fetchTile(job.src);
+    const bitmap = png && (await createImageBitmap(png));
+    const canvas = document.createElement("canvas");
+    [canvas.width, canvas.height] = bitmap ? [bitmap.width, bitmap.height] : [tileSize, tileSize];
+    const context = canvas.getContext("2d")!;
+    if (bitmap) context.drawImage(bitmap, 0, 0);
+    bitmap?.close();
+    job.finish(context, null as never, "context2d");
+  };
+  return source;
+}
+
+interface Loaded {
+  url: string;
+  item: OpenSeadragon.TiledImage;
+}
+
+/** One layer of a viewer. A new picture loads behind the old one, so a change never flickers. */
+export class Slot {
+  private wanted?: Layer;
+  private shown?: Loaded;
+  private isLoading = false;
+  private isClosed = false;
+  error?: string;
+
+  constructor(
+    private viewer: OpenSeadragon.Viewer,
+    private frame: Frame,
+    private depth: number,
+    private onChange: () => void,
+  ) {}
+
+  get isCurrent() {
+    return !this.isLoading && this.shown?.url === this.wanted?.url;
+  }
+
+  close() {
+    this.isClosed = true;
+  }
+
+  /** Pictures that are overtaken while one is loading are never asked for. */
+  show(layer?: Layer) {
+    this.wanted = layer;
+    this.shown?.item.setOpacity(layer?.opacity ?? 0);
+    if (!this.isLoading && !this.isCurrent) {
+      if (layer) this.load(layer);
+      else this.replace(undefined);
+    }
+    this.onChange();
+  }
+
+  private replace(next?: Loaded) {
+    if (this.shown) this.viewer.world.removeItem(this.shown.item);
+    this.shown = next;
+  }
+
+  private load({ url, opacity }: Layer) {
+    [this.isLoading, this.error] = [true, undefined];
+    this.viewer.addTiledImage({
+      tileSource: tileSource(this.frame, url, (tile) => this.fetchTile(tile)),
+
+      opacity: this.shown ? 0 : opacity,
+      preload: true,
+      success: (event) => {
+        const { item } = event as unknown as Loaded;
+        const { world } = this.viewer;
+        DEPTHS.set(item, this.depth);
+        const items = Array.from({ length: world.getItemCount() }, (_, at) => world.getItemAt(at));
+        world.setItemIndex(item, items.filter((each) => DEPTHS.get(each)! < this.depth).length);
+        // OpenSeadragon is in the middle of walking its items when it calls this.
+        item.whenFullyLoaded(() =>
+          queueMicrotask(() => {
+            if (this.isClosed) return;
+            this.isLoading = false;
+            this.replace({ url, item });
+            this.show(this.wanted);
+          }),
+        );
+      },
+    });
+  }
+
+  private async fetchTile(url: string) {
+    while (!this.isClosed) {
+      try {
+        const png = await (await send(url)).blob();
+        this.report(undefined);
+        return png;
+      } catch (error) {
+        this.report((error as Error).message);
+        if (error instanceof Refusal) break;
+        await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+      }
+    }
+    return null;
+  }
+
+  private report(error?: string) {
+    this.error = error;
+    this.onChange();
+  }
+}

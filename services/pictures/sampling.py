@@ -1,0 +1,69 @@
+"""A window of a slice at a fraction of its size, without ever merging the whole of it."""
+
+import numpy as np
+from sqlalchemy import select
+
+from models.acquisition import QuestionRow
+from services.acquisition.layers import SliceLayers
+from services.acquisition.questions import mask_of, pixels_of, place_of
+from services.canvas import Canvas
+from services.geometry import Rect, bin_mean
+from services.storage.store import Store
+
+
+def image(
+    store: Store, id: str, slice: int, until: int | None, window: Rect, step: int
+) -> np.ndarray:
+    """NaN where nothing was scanned. Four samples to a pixel keep a survey's noise down."""
+    cell = 1 if step % 2 else 2
+    canvas = _merge(store, id, slice, until, window, step // cell, with_pixels=True)
+    values = canvas.image()
+    values[canvas.scans == 0] = np.nan
+    return bin_mean(values, cell) if cell > 1 else values
+
+
+def dose(
+    store: Store, id: str, slice: int, until: int | None, window: Rect, step: int
+) -> np.ndarray:
+    return _merge(store, id, slice, until, window, step, with_pixels=False).scans
+
+
+def outlines(scans: np.ndarray) -> np.ndarray:
+    """Where the dose changes, which traces the masks of the questions that gave it."""
+    edges = np.zeros(scans.shape, bool)
+    edges[1:] = scans[1:] != scans[:-1]
+    edges[:, 1:] |= scans[:, 1:] != scans[:, :-1]
+    return edges
+
+
+def posterior(store: Store, id: str, slice: int, window: Rect, step: int) -> np.ndarray:
+    parts, row = [], 0
+    for band in SliceLayers(store, id, slice).bands("posterior", window):
+        parts.append(band[-row % step :: step, ::step].copy())
+        row += len(band)
+    return np.concatenate(parts)
+
+
+def _merge(
+    store: Store, id: str, slice: int, until: int | None, window: Rect, step: int, with_pixels: bool
+) -> Canvas:
+    """A canvas of every `step`-th row and column of the window."""
+    query = select(QuestionRow).filter_by(session_id=id, slice=slice)
+    query = query.filter_by(status="answered") if with_pixels else query.filter_by(exposed=True)
+    query = query if until is None else query.where(QuestionRow.id <= until)
+    with store.db.read() as db:
+        rows = db.scalars(query).all()
+
+    def coarse(rect: Rect) -> Rect:
+        return Rect(*(-(-edge // step) for edge in rect.within(window)))
+
+    canvas = Canvas(coarse(window))
+    for row in rows:
+        if (rect := place_of(row)).overlap(window):
+            on_grid = np.s_[
+                (window.top - rect.top) % step :: step, (window.a - rect.a) % step :: step
+            ]
+            pixels = pixels_of(row, store.blobs)[on_grid] if with_pixels else None
+            mask = mask_of(row)
+            canvas.add(coarse(rect), pixels, row.scans, None if mask is None else mask[on_grid])
+    return canvas

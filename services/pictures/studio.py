@@ -1,0 +1,177 @@
+"""Pictures of sessions and specimens. What one viewer asked for is kept for the next."""
+
+import math
+import threading
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from cachetools import LRUCache
+from pydantic import Field
+
+from dwellwise import npy
+from dwellwise.wire.base import MAX_FRAME_SIDE, Name, Reply, Request, Side
+from services.acquisition.questions import fetch_image_session
+from services.errors import InvalidError, NotFoundError
+from services.geometry import Rect, bin_mean
+from services.pictures import sampling
+from services.pictures.colours import to_png
+from services.pictures.pulse import revision_of
+from services.service import Service
+
+SessionLayer = Literal["image", "dose", "outlines", "posterior"]
+Kept = TypeVar("Kept", bytes, np.ndarray)
+
+LARGEST_SIDE = 2048
+SAMPLE_SIDE = 1024
+CACHE_BYTES = 2**29
+
+
+class View(Request):
+    """Rows [top, bottom) and columns [a, b), shrunk `step` times. The whole frame by default."""
+
+    top: int = Field(0, ge=0, lt=MAX_FRAME_SIDE)
+    bottom: Side | None = None
+    a: int = Field(0, ge=0, lt=MAX_FRAME_SIDE)
+    b: Side | None = None
+    step: Side | None = None
+    """Left out: the least power of two that fits the window into 1024 pixels a side."""
+    low: float | None = Field(None, ge=-1e15, le=1e15)
+    high: float | None = Field(None, ge=-1e15, le=1e15)
+    """An image's black and white, in detector units. Left out: its `levels`."""
+
+    def within(self, frame: Rect) -> tuple[Rect, int]:
+        window = Rect(self.top, self.bottom or frame.bottom, self.a, self.b or frame.b)
+        if window.overlap(frame) != window:
+            raise InvalidError(f"{window} is empty or outside the frame, {frame}")
+        step = self.step or _fitting_step(window)
+        if max(window.shape) > LARGEST_SIDE * step:
+            raise InvalidError(f"a picture has at most {LARGEST_SIDE} pixels a side; raise `step`")
+        return window, step
+
+
+class SliceView(View):
+    until: int | None = Field(None, ge=0, lt=2**31)
+    """Replay the image or the dose up to the question of this id."""
+    revision: str | None = Field(None, max_length=64)
+    """From a live update. Viewers that send the same one share a picture at least that new."""
+
+
+class PredictionView(View):
+    scorer: Name
+
+
+class Levels(Reply):
+    """The 0.5th and 99.5th percentiles of a sample of the image. Null before its first answer."""
+
+    low: float | None
+    high: float | None
+
+
+class Studio:
+    def __init__(self, service: Service) -> None:
+        self._service, self._store = service, service.store
+        self._lock = threading.Lock()
+        self._kept: LRUCache[Hashable, Any] = LRUCache(CACHE_BYTES, _bytes_of)
+
+    def slice_png(self, id: str, slice: int, layer: SessionLayer, view: SliceView) -> bytes:
+        frame, full_scans, revision = self._look_up(id, slice, view.revision)
+        window, step = view.within(frame)
+
+        def draw() -> bytes:
+            if layer == "posterior":
+                values = sampling.posterior(self._store, id, slice, window, step)
+                return to_png(values, 0, 1, "viridis")
+            if layer != "image":
+                scans = sampling.dose(self._store, id, slice, view.until, window, step)
+                if layer == "outlines":
+                    return to_png(sampling.outlines(scans), 0, 1, "outline")
+                logs = np.log(np.where(scans, scans, np.nan).astype(np.float32))
+                return to_png(logs, 0, math.log(full_scans), "magma")
+            values = sampling.image(self._store, id, slice, view.until, window, step)
+            return _grey(values, view, lambda: self.slice_levels(id, slice))
+
+        return self._keep(
+            (id, slice, layer, window, step, view.low, view.high, view.until, revision), draw
+        )
+
+    def slice_levels(self, id: str, slice: int) -> Levels:
+        frame, _, _ = self._look_up(id, slice, None)
+        # A large frame's first tile is scanned first, and is far quicker to read than all of them.
+        for window in (_corner(frame), frame):
+            values = sampling.image(self._store, id, slice, None, window, 2 * _fitting_step(window))
+            if (levels := _levels(values)).low is not None:
+                break
+        return levels
+
+    def specimen_png(self, id: str, slice: int, view: View) -> bytes:
+        values = _shrink(self._plane(id, slice), view)
+        return _grey(values, view, lambda: self.specimen_levels(id, slice))
+
+    def specimen_levels(self, id: str, slice: int) -> Levels:
+        plane = self._plane(id, slice)
+        step = 2 * _fitting_step(Rect.whole(plane.shape))
+        return _levels(plane[::step, ::step].astype(np.float32))
+
+    def prediction_png(self, id: str, slice: int, view: PredictionView) -> bytes:
+        window, step = view.within(Rect.whole(self._service.specimens.shape(id, slice)))
+        values = self._service.predictions.probability(id, slice, view.scorer, window, step)
+        return to_png(values, 0, 1, "highlight")
+
+    def _plane(self, id: str, slice: int) -> np.ndarray:
+        specimens = self._service.specimens
+        specimens.shape(id, slice)  # a deleted specimen must not live on in the cache
+        return self._keep((id, slice), lambda: npy.loads(specimens.get(id, "image", slice)))
+
+    def _look_up(self, id: str, slice: int, revision: str | None) -> tuple[Rect, int, str]:
+        with self._store.db.read() as db:
+            row = fetch_image_session(db, id)
+        if slice > min(row.slices_done, row.slices - 1):
+            raise NotFoundError(f"the session has not begun slice {slice}")
+        instrument = row.settings["instrument"]
+        frame = Rect(0, instrument["height"], 0, instrument["width"])
+        revision = "final" if slice < row.slices_done else f"r{revision or revision_of(row)}"
+        return frame, row.settings["full_scans"], revision
+
+    def _keep(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        with self._lock:
+            value = self._kept.get(key)
+        if value is None:
+            value = make()
+            with self._lock, suppress(ValueError):  # it is larger than the whole cache
+                self._kept[key] = value
+        return value
+
+
+def _bytes_of(value: bytes | np.ndarray) -> int:
+    return len(value) if isinstance(value, bytes) else value.nbytes
+
+
+def _fitting_step(window: Rect) -> int:
+    return 2 ** max(0, math.ceil(math.log2(max(window.shape) / SAMPLE_SIDE)))
+
+
+def _corner(frame: Rect) -> Rect:
+    return Rect(0, min(frame.bottom, SAMPLE_SIDE), 0, min(frame.b, SAMPLE_SIDE))
+
+
+def _shrink(plane: np.ndarray, view: View) -> np.ndarray:
+    window, step = view.within(Rect.whole(plane.shape))
+    cell = 1 if step % 2 else 2
+    return bin_mean(plane[window.area][:: step // cell, :: step // cell], cell)
+
+
+def _levels(sample: np.ndarray) -> Levels:
+    if not (known := sample[~np.isnan(sample)]).size:
+        return Levels(low=None, high=None)
+    low, high = np.percentile(known, [0.5, 99.5]).tolist()
+    return Levels(low=low, high=high if high > low else low + 1)
+
+
+def _grey(values: np.ndarray, view: View, measure: Callable[[], Levels]) -> bytes:
+    low, high = view.low, view.high
+    if low is None or high is None:
+        levels = measure()
+        low, high = levels.low if low is None else low, levels.high if high is None else high
+    return to_png(values, low or 0, high or 0, "gray")
