@@ -29,7 +29,10 @@ class UnreachableError(DwellwiseError):
 
 class Connection:
     def __init__(self, url: str | None, key: str | None, ca_file: Path | None) -> None:
-        address = httpx.URL(url or os.environ.get("DWELLWISE_URL") or DEFAULT_URL)
+        try:
+            address = httpx.URL(url or os.environ.get("DWELLWISE_URL") or DEFAULT_URL)
+        except httpx.InvalidURL as error:
+            raise UnreachableError(f"the server's URL is not valid: {error}") from error
         is_local = address.host in ("127.0.0.1", "localhost", "::1")
         key = key or os.environ.get("DWELLWISE_API_KEY")
         if not key and is_local and address.port and local.key_file(address.port).exists():
@@ -40,7 +43,7 @@ class Connection:
             )
         self._http = httpx.Client(
             base_url=address,
-            headers={"Authorization": f"Bearer {key}"},
+            headers={"Authorization": f"Bearer {key.strip()}"},
             timeout=httpx.Timeout(300, connect=10),
             verify=ssl.create_default_context(cafile=ca_file),
             trust_env=not is_local,  # a proxy must not see a key that is meant for this machine
