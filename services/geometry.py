@@ -42,6 +42,9 @@ class Rect(NamedTuple):
         rows, columns = np.flatnonzero(mask.any(1)), np.flatnonzero(mask.any(0))
         return cls(int(rows[0]), int(rows[-1]) + 1, int(columns[0]), int(columns[-1]) + 1)
 
+    def __str__(self) -> str:
+        return f"rows [{self.top}, {self.bottom}) × columns [{self.a}, {self.b})"
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.bottom - self.top, self.b - self.a

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from filelock import FileLock, Timeout
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from services.acquisition.chores import Chore
 from services.acquisition.console import Console
@@ -77,6 +78,8 @@ class Service:
                 stack.enter_context(FileLock(data_dir / "server.lock", blocking=False))
             except Timeout as error:
                 raise ConflictError(f"another server is using {data_dir}") from error
+            # Our matrices are small, and BLAS's idle threads spin on cores that the scorer needs.
+            stack.enter_context(threadpool_limits(1, "blas"))
             stack.callback(self.store.db.close)
             self.store.db.migrate()
             self.uploads.clear()

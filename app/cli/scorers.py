@@ -1,16 +1,12 @@
 """`dwellwise scorers`: training on labels that are already on the server."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from app.cli import specimens
-from app.cli.progress import progress_bar
-from app.cli.terminal import AsJson, plain, show, tell
-from app.cli.train import Kind
-
-if TYPE_CHECKING:
-    from dwellwise import Client
+from app.cli.terminal import AsJson, show
+from app.cli.train import Kind, train_and_show
 
 group = typer.Typer(help="List scorers, and train them on specimens.", no_args_is_help=True)
 commands = typer.Typer()
@@ -47,7 +43,7 @@ def train(
 
     with Client() as client:
         settings = {"kind": kind, "effort": effort, "sessions": sessions or []}
-        _train(client, {"name": name, "specimen": specimen} | settings, as_json)
+        train_and_show(client, {"name": name, "specimen": specimen} | settings, as_json)
 
 
 @group.command()
@@ -63,11 +59,4 @@ def retrain(
         settings = client.scorer(scorer).settings
         # Those of the last version come along, unless they have been deleted since.
         kept = [id for id in settings["sessions"] if client.overview(id).total]
-        _train(client, settings | {"sessions": sorted({*kept, *(sessions or ())})}, as_json)
-
-
-def _train(client: "Client", settings: dict[str, Any], as_json: bool) -> None:
-    with progress_bar(f"Training {plain(settings['name'])}") as advance:
-        scorer = client.train(on_progress=advance, **settings)
-    show(scorer, as_json, [[f"Trained {scorer.name} ({scorer.id})"]])
-    tell("warning", scorer.summary["warnings"])
+        train_and_show(client, settings | {"sessions": sorted({*kept, *(sessions or ())})}, as_json)

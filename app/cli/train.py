@@ -4,12 +4,16 @@ import re
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from app.cli.progress import progress_bar
 from app.cli.stacks import DataBar, PixelSize, upload_stack
+from app.cli.terminal import AsJson, plain, show, tell
+
+if TYPE_CHECKING:
+    from dwellwise import Client
 
 commands = typer.Typer()
 
@@ -58,6 +62,7 @@ def train(
     pixel_size_nm: PixelSize = None,
     data_bar: DataBar = None,
     effort: Annotated[float, typer.Option(help="Scales the neural scorer's training time.")] = 1.0,
+    as_json: AsJson = False,
 ) -> None:
     """Train a scorer on images and their masks, and return when it is ready."""
     from dwellwise import Client, DwellwiseError
@@ -77,12 +82,15 @@ def train(
     with Client() as client:
         specimen = upload_stack(client, name, labelled, pixel_size_nm)
         try:
-            with progress_bar(f"Training {name}") as advance:
-                scorer = client.train(name, specimen.id, advance, **settings)
+            train_and_show(client, settings | {"name": name, "specimen": specimen.id}, as_json)
         except DwellwiseError:
             with suppress(DwellwiseError):  # the first error is the one to report
                 client.delete_specimen(specimen.id)
             raise
-    typer.echo(f"Trained {scorer.name} ({scorer.id})")
-    for warning in scorer.summary["warnings"]:
-        typer.echo(f"warning: {warning}", err=True)
+
+
+def train_and_show(client: "Client", settings: dict[str, Any], as_json: bool) -> None:
+    with progress_bar(f"Training {plain(settings['name'])}") as advance:
+        scorer = client.train(on_progress=advance, **settings)
+    show(scorer, as_json, [[f"Trained {scorer.name} ({scorer.id})"]])
+    tell("warning", scorer.summary["warnings"])

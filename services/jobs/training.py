@@ -48,6 +48,7 @@ def train_scorer(store: Store, job: JobRow, progress: Progress) -> None:
         labels=list(labels),
         noise=noise,
         effort=request.effort,
+        marks=len(marked),
     )
     scorer = KINDS[request.kind].train(data, progress)
     key = store.blobs.put("scorers", pack(scorer.to_arrays()))

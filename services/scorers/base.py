@@ -23,6 +23,8 @@ class TrainingSet:
     """Int8 `TARGET`, `BACKGROUND` or `UNKNOWN` per pixel. The set holds some of the first two."""
     noise: Noise
     effort: float = 1.0
+    marks: int = 0
+    """The last so many images surround marked audit tiles. They teach, but are no fair sample."""
 
 
 class Scorer(Protocol):

@@ -33,16 +33,20 @@ SAMPLES = 6  # posteriors that are kept for forecasts
 def crossfit(data: TrainingSet, progress: Progress) -> Arrays:
     rng = np.random.default_rng(0)
     images, labels, noises = [], [], []
-    for image, label in zip(data.images, data.labels, strict=True):
+    for index, (image, label) in enumerate(zip(data.images, data.labels, strict=True)):
         if (levels := measure_levels(image, 1)).contrast:
             images.append((image - levels.mean) / levels.contrast)
             labels.append(label)
+            if index >= len(data.images) - data.marks:
+                continue
             scanned = measure_levels(noisy_mean(image, 4, data.noise, rng), 4)
             noises.append(scanned.noise * scanned.contrast / levels.contrast)
-    if not labels or (fold_map := assign_folds(labels, FOLDS)).min() < 0:
+    if not noises or (fold_map := assign_folds(labels, FOLDS)).min() < 0:
         raise InvalidError("too little is labelled to check a scorer on; mark more of each kind")
     folds = [fold_map[: each.shape[0], : each.shape[1]] for each in labels]
     networks = _train(images, labels, folds, data.effort, progress)
+    # Everything below measures the scorer, and so leaves the marks out.
+    images, labels, folds = (each[: len(noises)] for each in (images, labels, folds))
 
     def noisy(image: np.ndarray, noise: float) -> View:
         cells = bin_mean(image, CELL)

@@ -88,7 +88,7 @@ class NeuralScorer:
     @property
     def margin_px(self) -> int:
         """Strokes keep clear of targets' edges, so no held-out label vouches for those."""
-        return 8 if self.held_out["labelled_share"] < 0.5 else 0
+        return 4 if self.held_out["labelled_share"] < 0.5 else 0
 
     def warm_up(self, shape: tuple[int, int]) -> None:
         """Compile for views of this shape, before the beam is waiting."""

@@ -73,8 +73,8 @@ class Adaptive:
         room = self.terms.allowance - float(self._state["spent"]) - self.terms.overhead
         dose = "the full dose" if room >= rest else "all the dose that the time budget allows"
         warning = (
-            f"{self._situation.tile} is unlike the scorer's training slices ({why}), so it "
-            f"gets {dose}. Check focus and contrast, or train a scorer on this tissue."
+            f"the tissue in {self._situation.tile} is unlike the scorer's training slices ({why}), "
+            f"so it gets {dose}. Check focus and contrast, or train a scorer on this tissue."
         )
         asks = self.layout.asks(self.layout.allowed, TOP_UP, int(min(rest, room)))
         state = {"levels": self._state["levels"]}
