@@ -18,11 +18,11 @@ from services.service import Service
 Result = TypeVar("Result")
 
 LOOK_S = 0.05
-IDLE_LOOK_S = 0.5  # at a session that is not running
+SLOW_LOOK_S = 0.25  # at a session that has ended, or that the simulator is running
 LONGEST_HOLD_S = 5.0
 KEEP_ALIVE_S = 10.0
-TOLERATED_DELAY = 0.03  # of an acquisition's time
-REQUEST_S = 0.002  # what routing a request costs, beyond its drawing
+TOLERATED_DELAY = 0.02  # of an acquisition's time
+REQUEST_S = 0.004  # what routing a request costs, beyond its drawing
 EVENT_PAGE = 1000
 
 
@@ -79,13 +79,15 @@ class Live:
                 elif time.monotonic() > sent_at + KEEP_ALIVE_S:
                     yield ": still here\n\n"
                     sent_at = time.monotonic()
-                pause_s = IDLE_LOOK_S if update.session.state in ENDED else LOOK_S
+                is_slow = update.session.state in ENDED or _is_simulating(update)
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._stopping.wait(), pause_s)
+                    await asyncio.wait_for(
+                        self._stopping.wait(), SLOW_LOOK_S if is_slow else LOOK_S
+                    )
 
     async def _newest(self, id: str, watch: _Watch) -> Update:
         async with watch.lock:
-            if watch.update is None or self._is_due(watch):
+            if watch.update is None or self._is_due(watch, watch.update):
                 update = await run_in_threadpool(pulse, self._service.store, id)
                 watch.looked_at = time.monotonic()
                 if update != watch.update:
@@ -94,13 +96,20 @@ class Live:
             assert watch.update is not None
             return watch.update
 
-    def _is_due(self, watch: _Watch) -> bool:
-        now = time.monotonic()
+    def _is_due(self, watch: _Watch, last: Update) -> bool:
+        if (now := time.monotonic()) - watch.looked_at < LOOK_S:
+            return False
+        elapsed_s = now - watch.changed_at
         drawing_s = self._drawing_s - watch.drawing_s
         working_s = time.process_time() - watch.process_s - drawing_s
-        return now - watch.looked_at >= LOOK_S and is_affordable(
-            now - watch.changed_at, drawing_s, working_s
-        )
+        if _is_simulating(last):  # it never waits, though a crowded machine may make it look idle
+            working_s = elapsed_s
+        return last.session.state != "running" or is_affordable(elapsed_s, drawing_s, working_s)
+
+
+def _is_simulating(update: Update) -> bool:
+    session = update.session
+    return session.state == "running" and session.settings["instrument"]["driver"] == "simulated"
 
 
 def is_affordable(elapsed_s: float, drawing_s: float, working_s: float) -> bool:

@@ -88,7 +88,7 @@ async def draw_specimen(
 def draw_prediction(
     id: str, n: Number, view: Annotated[PredictionView, Query()], studio: TheStudio
 ) -> PngResponse:
-    """Yellow, as opaque as the probability of a target."""
+    """Yellow: a tint that follows the probability of a target, and a line where it is a half."""
     # It takes no turn at drawing, as a scorer's first reading would hold up every other viewer.
     return PngResponse(studio.prediction_png(id, n, view))
 

@@ -62,7 +62,7 @@ function Header() {
   return (
     <Container component="header" size={1600} py="xs">
       <Group gap={4} wrap="nowrap">
-        <Anchor component={Link} href="/" fw={700} size="lg" mr="xs">
+        <Anchor component={Link} href="/" fw={700} size="lg" mr="xs" visibleFrom="xs">
           dwellwise
         </Anchor>
         <Group component="nav" gap={4} flex={1} wrap="nowrap">

@@ -29,7 +29,8 @@ createRoot(document.getElementById("root")!).render(
     cssVariablesResolver={variables}
   >
     <QueryClientProvider client={queries}>
-      <Notifications />
+      {/* Where they cover no button. */}
+      <Notifications position={innerWidth > 900 ? "top-center" : "bottom-center"} />
       <App />
     </QueryClientProvider>
   </MantineProvider>,

@@ -28,11 +28,11 @@ def dose(
     return _merge(store, id, slice, until, window, step, with_pixels=False).scans
 
 
-def outlines(scans: np.ndarray) -> np.ndarray:
-    """Where the dose changes, which traces the masks of the questions that gave it."""
-    edges = np.zeros(scans.shape, bool)
-    edges[1:] = scans[1:] != scans[:-1]
-    edges[:, 1:] |= scans[:, 1:] != scans[:, :-1]
+def outlines(values: np.ndarray) -> np.ndarray:
+    """Where the value changes. On a dose, that traces the masks of the questions that gave it."""
+    edges = np.zeros(values.shape, bool)
+    edges[1:] = values[1:] != values[:-1]
+    edges[:, 1:] |= values[:, 1:] != values[:, :-1]
     return edges
 
 

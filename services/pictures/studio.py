@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 from cachetools import LRUCache
 from pydantic import Field
+from scipy import ndimage
 
 from dwellwise import npy
 from dwellwise.wire.base import MAX_FRAME_SIDE, Name, Reply, Request, Side
@@ -26,6 +27,7 @@ Kept = TypeVar("Kept", bytes, np.ndarray)
 LARGEST_SIDE = 2048
 SAMPLE_SIDE = 1024
 CACHE_BYTES = 2**29
+PREDICTION_FILL = 0.3  # the opacity of a certain target
 
 
 class View(Request):
@@ -117,7 +119,9 @@ class Studio:
     def prediction_png(self, id: str, slice: int, view: PredictionView) -> bytes:
         window, step = view.within(Rect.whole(self._service.specimens.shape(id, slice)))
         values = self._service.predictions.probability(id, slice, view.scorer, window, step)
-        return to_png(values, 0, 1, "highlight")
+        # A fill alone would be lost under paint, above all to a colour-blind eye.
+        contour = ndimage.binary_dilation(sampling.outlines(values > 0.5), np.ones((2, 2), bool))
+        return to_png(np.maximum(PREDICTION_FILL * values, contour), 0, 1, "highlight")
 
     def _plane(self, id: str, slice: int) -> np.ndarray:
         specimens = self._service.specimens

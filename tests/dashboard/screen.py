@@ -6,6 +6,8 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import expect
 
+TWO_FRAMES = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
+
 
 def button(within, name):
     return within.get_by_role("button", name=name, exact=True)
@@ -22,8 +24,9 @@ def settled(page):
 
 def picture(page):
     """The viewer's pixels, once it has loaded what it should show."""
+    page.evaluate(TWO_FRAMES)
     settled(page)
-    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    page.evaluate(TWO_FRAMES)
     png = page.locator(".viewer").screenshot()
     return np.asarray(Image.open(io.BytesIO(png)).convert("RGB"), float)
 

@@ -15,5 +15,6 @@ export function duration(seconds: number) {
 export const moment = (iso: string) =>
   new Date(iso).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
-/** The server's messages begin in lower case. */
-export const sentence = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
+/** The server's messages begin in lower case, or with a file's name, which must not change. */
+export const sentence = (text: string) =>
+  text.replace(/^[a-z](?=[a-z]*\b[ ,]|[a-z]*$)/, (first) => first.toUpperCase());

@@ -25,7 +25,7 @@ export function SampleList() {
       {!body ? (
         <Pending what="the samples" {...samples} />
       ) : body.length ? (
-        <Table.ScrollContainer minWidth={0} type="native">
+        <Table.ScrollContainer minWidth={600} type="native">
           <Table
             highlightOnHover
             data={{ head: ["Name", "Slices labelled", "Pixels", "Added"], body }}

@@ -87,7 +87,7 @@ function Studio({ sample }: { sample: Wire["SpecimenInfo"] }) {
             image={contrast.query && { url: url("image", contrast.query), opacity: 1 }}
             overlay={
               scorer && showsPrediction
-                ? { url: url("prediction", { scorer: scorer.id }), opacity: 0.45 }
+                ? { url: url("prediction", { scorer: scorer.id }), opacity: 1 }
                 : undefined
             }
             tool={showsPaint && !masks.isPending ? tool : undefined}
@@ -106,7 +106,7 @@ function Studio({ sample }: { sample: Wire["SpecimenInfo"] }) {
             />
             {scorer && (
               <Checkbox
-                label="Show the prediction (yellow)"
+                label="Show the prediction (yellow outline)"
                 checked={showsPrediction}
                 onChange={() => setShowsPrediction(!showsPrediction)}
               />

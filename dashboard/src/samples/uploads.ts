@@ -2,7 +2,6 @@ import { notifications } from "@mantine/notifications";
 
 import { send, type Wire } from "../api/client";
 import { withQuery } from "../api/url";
-import { sentence } from "../parts/format";
 
 /** In the order in which a person would number them: 2 before 10. */
 export const inOrder = (files: File[]) =>
@@ -21,8 +20,8 @@ export function showNotes(uploads: Wire["Upload"][]) {
   if (notes.length)
     notifications.show({
       title: "How the files were read",
-      message: notes.slice(0, 3).map(sentence).join(". ") + more,
+      message: notes.slice(0, 3).join(". ") + more,
       color: "yellow",
-      autoClose: false,
+      autoClose: 30_000,
     });
 }

@@ -37,6 +37,9 @@ export function Audit({ session }: { session: Session }) {
   const tiles =
     audit.data?.tiles.toSorted((p, q) => q.expected_target_pixels - p.expected_target_pixels) ?? [];
   const marks = tiles.flatMap(({ mark }) => mark ?? []);
+  useEffect(() => {
+    if (audit.data && !tiles.length) setDone(session.slices_done);
+  }, [audit.data, session.slices_done]);
   const turn = (to: number) => {
     setStart(to);
     setPage(1);
@@ -50,7 +53,7 @@ export function Audit({ session }: { session: Session }) {
         ) : !tiles.length ? (
           <Empty title="No tiles to review">
             {settingsOf(session).policy === "targeted"
-              ? "The audit gives the full dose to a random few of the areas that the survey wrote off. They appear here as slices finish."
+              ? "The audit gives the full dose to a random few of the areas that the survey wrote off. They appear here as slices finish. A scorer that is never sure of an area leaves none: train it thoroughly."
               : "Only the targeted policy audits what it skips."}
           </Empty>
         ) : (

@@ -63,7 +63,10 @@ export function IntervalCharts({
         {triangle ? (
           <Triangle {...triangle} />
         ) : (
-          <Hint>It appears once an answer on this strip has been read.</Hint>
+          <Hint>
+            It appears once the scorer has read an answer on this strip. A slice that gets the full
+            dose has none.
+          </Hint>
         )}
         <Group grow gap="xs">
           {picker("strip", "Strip", strips)}

@@ -93,8 +93,8 @@ export function SessionList() {
             <Group justify="space-between" align="end">
               <Stat
                 label="Instrument hours saved"
-                value={figure(data.hours_saved)}
-                note={`over ${count(data.total, "session")}${data.simulated_hours_saved ? `; ${figure(data.simulated_hours_saved)} of the hours were simulated` : ""}`}
+                value={`${data.hours_saved.toFixed(2)} h`}
+                note={`over ${count(data.total, "session")}${data.simulated_hours_saved ? `; ${data.simulated_hours_saved.toFixed(2)} h of it on the simulator` : ""}`}
               />
               <Group gap="xs">
                 <TextInput

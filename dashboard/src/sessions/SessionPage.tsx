@@ -52,7 +52,7 @@ export function SessionPage({ id }: { id: string }) {
           <Tabs.Tab value="export">Export</Tabs.Tab>
         </Tabs.List>
         <Tabs.Panel value="stack">
-          <StackView update={update} />
+          <StackView update={{ ...update, session }} />
         </Tabs.Panel>
         <Tabs.Panel value="audit">
           <Audit session={session} />

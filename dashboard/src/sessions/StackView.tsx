@@ -24,6 +24,7 @@ export function StackView({ update }: { update: Wire["Update"] }) {
   const [opacity, setOpacity] = useState(0.6);
   const [wantsQuestions, setShowsQuestions] = useState<boolean>();
   const { slice, until } = held ?? { slice: update.slice };
+  const hasMasks = policy === "targeted" && instrument.masks;
   const showsQuestions = wantsQuestions ?? (until !== undefined || !hasEnded(session));
   const revision = slice < session.slices_done ? undefined : update.revision;
   const contrast = useContrast("sessions", session.id, slice, revision);
@@ -54,15 +55,13 @@ export function StackView({ update }: { update: Wire["Update"] }) {
           pixelNm={instrument.pixel_size_nm}
           image={contrast.query && { url: url("image", contrast.query), opacity: 1 }}
           overlay={overlay === "none" ? undefined : { url: url(overlay), opacity }}
-          outlines={
-            showsQuestions && instrument.masks ? { url: url("outlines"), opacity: 1 } : undefined
-          }
+          outlines={showsQuestions && hasMasks ? { url: url("outlines"), opacity: 1 } : undefined}
           tool={regions.tool}
           shapes={
             <>
               {showsQuestions && (
                 <g aria-label="Questions">
-                  {!instrument.masks && <Boxes boxes={past} stroke={COLOURS.sky} />}
+                  {!hasMasks && <Boxes boxes={past} stroke={COLOURS.sky} />}
                   {until === undefined ? (
                     <Boxes boxes={waiting} stroke={COLOURS.yellow} strokeDasharray="6 4" />
                   ) : (

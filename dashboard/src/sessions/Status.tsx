@@ -1,4 +1,4 @@
-import { Alert, Group, Progress, Stack } from "@mantine/core";
+import { Alert, Progress, Stack } from "@mantine/core";
 
 import type { Wire } from "../api/client";
 import { count, duration, figure, percent, sentence } from "../parts/format";
@@ -42,7 +42,7 @@ export function Figures({ session }: { session: Session }) {
   const left = ((usage.uniform_s - saved) / done) * (slices - done);
   return (
     <Stack gap="xs">
-      <Group gap="xl" align="start" style={{ rowGap: 8 }}>
+      <div className="figures">
         <Stat
           label="Slices"
           value={`${done} of ${slices}`}
@@ -76,7 +76,7 @@ export function Figures({ session }: { session: Session }) {
             note={`95%: ${percent(missed.low)} to ${percent(missed.high)}`}
           />
         )}
-      </Group>
+      </div>
       <Progress
         aria-label="Slices done"
         size="sm"

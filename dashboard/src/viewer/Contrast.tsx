@@ -15,7 +15,7 @@ export function useContrast(
   revision?: string,
 ) {
   const [range, setRange] = useState(AUTO);
-  const [dragged, setDragged] = useState(AUTO);
+
   const levels = useQuery({
     queryKey: ["levels", id],
     queryFn: () => dataOf(api.GET(`/v1/${owner}/{id}/pictures/{n}/levels`, bySlice(id, slice))),
@@ -43,16 +43,15 @@ export function useContrast(
         thumbFromLabel="Black level"
         thumbToLabel="White level"
         label={(share) => figure(level(share) ?? 0)}
-        value={dragged}
-        onChange={setDragged}
-        onChangeEnd={setRange}
+        value={range}
+        onChange={setRange}
       />
       <Button
         variant="default"
         size="compact-sm"
         onClick={() => {
           setRange(AUTO);
-          setDragged(AUTO);
+
           levels.refetch();
         }}
       >

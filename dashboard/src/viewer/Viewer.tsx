@@ -1,4 +1,4 @@
-import { ActionIcon, Loader } from "@mantine/core";
+import { ActionIcon } from "@mantine/core";
 import OpenSeadragon from "openseadragon";
 import { type ReactNode, useEffect, useRef, useState } from "react";
 
@@ -150,7 +150,11 @@ export function Viewer({
           {sentence(error)}
         </div>
       ) : (
-        isBusy && <Loader size="xs" color="gray.3" pos="absolute" top={8} left={8} />
+        isBusy && (
+          <div className="plate slow" style={{ top: 8, left: 8 }}>
+            Loading…
+          </div>
+        )
       )}
     </div>
   );

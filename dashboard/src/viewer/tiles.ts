@@ -13,6 +13,9 @@ export interface Layer {
   opacity: number;
 }
 
+// It warns of each tile that arrives after its picture was replaced, which is routine here.
+Object.assign(OpenSeadragon, { console: { ...console, warn: console.debug } });
+
 const OVERVIEW_PX = 1024;
 const RETRY_MS = 1500;
 const DEPTHS = new WeakMap<OpenSeadragon.TiledImage, number>();
