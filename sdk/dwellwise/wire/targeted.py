@@ -52,4 +52,4 @@ class MissedShare(Reply):
     """What the posterior expected, before the audit."""
     audited_patches: int
     flagged: bool
-    """Whether the audit shows more misses than the session tolerates."""
+    """Whether `low`, or after an audit's find the `estimate`, is more than is tolerated."""

@@ -106,5 +106,5 @@ def missed_share(tally: Mapping[str, float], tolerated: float) -> MissedShare | 
         high=high,
         predicted=share(unaudited + skipped),
         audited_patches=int(tally.get("audit_patches", 0)),
-        flagged=low > tolerated,
+        flagged=low > tolerated or (tally.get("audit_finds", 0) > 0 and share(missed) > tolerated),
     )
