@@ -49,21 +49,32 @@ def one_run(scorer, images, masks, seed):
     return missed / masks.sum(), missed_share(tally, request.miss_rate)
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("stack", type=Path)
-parser.add_argument("scorer")
-parser.add_argument("--seeds", type=int, default=20)
-parser.add_argument("--crippled", action="store_true")
-arguments = parser.parse_args()
-with Client() as client:
-    path = f"/scorers/{client.connection.get(f'/scorers/{arguments.scorer}')['id']}/weights"
-    weights = unpack(client.connection.request("GET", path).content)
-scorer = (Crippled if arguments.crippled else NeuralScorer).from_arrays(weights)
-images, masks = (np.array(list(open_stack(arguments.stack / part))) for part in ("images", "masks"))
-runs = [one_run(scorer, images, masks > 0, seed) for seed in range(arguments.seeds)]
-print(f"truly missed: {np.mean([truth for truth, _ in runs]):.2%} on average")
-for name in ("low", "estimate", "high"):
-    print(f"{name}: {np.median([getattr(share, name) for _, share in runs]):.2%} at the median")
-print(f"patches audited: {np.mean([share.audited_patches for _, share in runs]):.0f} on average")
-print(f"covered: {sum(share.low <= truth <= share.high for truth, share in runs)} of {len(runs)}")
-print(f"flagged: {sum(share.flagged for _, share in runs)} of {len(runs)}")
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("stack", type=Path)
+    parser.add_argument("scorer")
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--crippled", action="store_true")
+    arguments = parser.parse_args()
+    with Client() as client:
+        path = f"/scorers/{client.connection.get(f'/scorers/{arguments.scorer}')['id']}/weights"
+        weights = unpack(client.connection.request("GET", path).content)
+    scorer = (Crippled if arguments.crippled else NeuralScorer).from_arrays(weights)
+    images, masks = (
+        np.array(list(open_stack(arguments.stack / part))) for part in ("images", "masks")
+    )
+    runs = [one_run(scorer, images, masks > 0, seed) for seed in range(arguments.seeds)]
+    print(f"truly missed: {np.mean([truth for truth, _ in runs]):.2%} on average")
+    for name in ("low", "estimate", "high"):
+        print(f"{name}: {np.median([getattr(share, name) for _, share in runs]):.2%} at the median")
+    print(
+        f"patches audited: {np.mean([share.audited_patches for _, share in runs]):.0f} on average"
+    )
+    print(
+        f"covered: {sum(share.low <= truth <= share.high for truth, share in runs)} of {len(runs)}"
+    )
+    print(f"flagged: {sum(share.flagged for _, share in runs)} of {len(runs)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -97,7 +97,10 @@ def be_the_server(folder: Path, port: int) -> None:
     settings = Settings(
         data_dir=folder / "data", host="127.0.0.1", port=port, api_key=KEY, database_url=None
     )
-    serve(settings.model_copy(update={"webhook_url": None}), lambda url, _: Diary(folder / "url").write(url))
+    serve(
+        settings.model_copy(update={"webhook_url": None}),
+        lambda url, _: Diary(folder / "url").write(url),
+    )
 
 
 def be_the_bridge(folder: Path, url: str) -> None:

@@ -65,7 +65,7 @@ def cpu_seconds(pid: int) -> float:
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
-for size in sys.argv[1:]:
+def main(size: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         command = [Path(sys.executable).with_name("dwellwise"), "serve", "--port", "0"]
         environment = os.environ | {"DWELLWISE_API_KEY": "key", "DWELLWISE_DATA_DIR": folder}
@@ -77,3 +77,8 @@ for size in sys.argv[1:]:
                 print(size, measure(url, server.pid, *map(int, size.split("x"))), flush=True)
             finally:
                 server.terminate()
+
+
+if __name__ == "__main__":
+    for size in sys.argv[1:]:
+        main(size)

@@ -4,7 +4,6 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends
 
-from app.routes import segmentation
 from app.routes.common import After, IdempotencyKey, Limit, Number, TheCaller, TheService
 from dwellwise.wire.localisations import (
     Gains,
@@ -17,7 +16,7 @@ from dwellwise.wire.localisations import (
 from services.localisation import sensors
 from services.localisation.ledger import Localisations
 
-_own = APIRouter(prefix="/localisations", tags=["localisations"])
+router = APIRouter(prefix="/localisations", tags=["localisations"])
 
 
 async def _localisations(service: TheService) -> Localisations:
@@ -27,7 +26,7 @@ async def _localisations(service: TheService) -> Localisations:
 TheLocalisations = Annotated[Localisations, Depends(_localisations)]
 
 
-@_own.post("", status_code=201)
+@router.post("", status_code=201)
 def create_localisation(
     body: LocalisationRequest,
     localisations: TheLocalisations,
@@ -38,18 +37,18 @@ def create_localisation(
     return localisations.create(caller, body, idempotency_key)
 
 
-@_own.post("/gains")
+@router.post("/gains")
 def compute_gains(body: Sensor) -> Gains:
     """φ(u, k), G(u, k), u* and the capacity of each question type. Nothing is stored."""
     return sensors.gains(body)
 
 
-@_own.get("/{id}")
+@router.get("/{id}")
 def read_localisation(id: str, localisations: TheLocalisations) -> LocalisationInfo:
     return localisations.info(id)
 
 
-@_own.put("/{id}/questions/{question}/answer")
+@router.put("/{id}/questions/{question}/answer")
 def answer_scalar_question(
     id: str, question: Number, body: ScalarAnswer, localisations: TheLocalisations
 ) -> LocalisationInfo:
@@ -57,19 +56,14 @@ def answer_scalar_question(
     return localisations.answer(id, question, body.y)
 
 
-@_own.get("/{id}/gains")
+@router.get("/{id}/gains")
 def localisation_gains(id: str, localisations: TheLocalisations) -> Gains:
     return sensors.gains(localisations.settings(id))
 
 
-@_own.get("/{id}/history")
+@router.get("/{id}/history")
 def localisation_history(
     id: str, localisations: TheLocalisations, after: After = 0, limit: Limit = 100
 ) -> list[ScalarQuestion]:
     """Every question issued, with its answer, oldest first."""
     return localisations.history(id, after, limit)
-
-
-router = APIRouter()
-router.include_router(_own)
-router.include_router(segmentation.router)

@@ -131,9 +131,14 @@ class Adaptive:
             touched[layout.area(ask.rect)] |= layout.cells(ask)
         touched = with_margin(touched, 2 * self._drift_px)
         patches = audit.Patches(layout)
-        state["skipped"] = skipped = patches.sums(touched) == 0
-        state["expected_skipped"] = (expected := patches.sums(p))[skipped].sum()
+        skipped, expected = patches.sums(touched) == 0, patches.sums(p)
         own_command = not self._settings.instrument.masks
+        if not own_command and round.next_rung is not None:
+            # A weak scorer looks everywhere, and would leave no patch to audit it on.
+            skipped |= (expected <= np.quantile(expected, 0.25)) & (
+                patches.sums(~layout.allowed) == 0
+            )
+        state["skipped"], state["expected_skipped"] = skipped, expected[skipped].sum()
         each = patches.pixels * self._full / tile.pixels + own_command * self.terms.overhead
         draws = audit.share_of_time(self.outlook.alarm) * self.terms.cost / each
         # The survey's noise is a source of chance that a resumed run finds again.
