@@ -57,7 +57,7 @@ def run(picture: Path, slices: int) -> None:
                 "The last column compares with uniform scanning at the same error on targets."
             )
             console.print(
-                "This tissue is synthetic, and easier than real tissue: see docs/benchmarks.md."
+                "This tissue is synthetic. docs/benchmarks.md has figures for real tissue."
             )
             console.print(f"Wrote {picture}", markup=False)
             if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():

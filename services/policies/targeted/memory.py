@@ -50,11 +50,11 @@ def with_last_pixels(view: View, carried: Arrays, link: Link) -> View:
 
 
 def with_last_posterior(log_odds: np.ndarray, carried: Arrays, link: Link) -> np.ndarray:
-    """Pool this slice's log-odds with the last one's, as far as the two slices look alike."""
-    weight = np.float32(0.5 * np.exp(-2 * link.change))
+    """Raise this slice's log-odds towards the last one's, as far as the two slices look alike."""
+    weight = np.float32(0.6 * np.exp(-2 * link.change))
     before = maps.dequantise(_shifted(carried["log_odds"], link.rows, link.columns, 0))
-    # A target that has just appeared must not be argued away by its absence.
-    return log_odds + weight * np.maximum(before - log_odds, -0.5)
+    # Never lower them: a target that has just appeared must not be argued away by its absence.
+    return log_odds + weight * np.maximum(before - log_odds, 0)
 
 
 def _offset(before: np.ndarray, after: np.ndarray, reach: int) -> tuple[int, int]:
