@@ -49,10 +49,8 @@ class TopUps:
         dose, steps, asks = self.dose, np.diff(self.doses), list[Ask]()
         for rung in range(self.rung, len(steps)):
             is_look = 2 * self.doses[rung + 1] < price.full_scans
-            # A look also buys knowledge, which the price of dose alone leaves out.
-            worth = price.scaled(1.5) if is_look else price
             cells = (
-                worth_climbing(self.p, dose, steps[rung:], worth) | forced
+                worth_climbing(self.p, dose, steps[rung:], price) | forced
             ) & self.layout.allowed
             asks += self.layout.asks(cells, LOOK if is_look else TOP_UP, int(steps[rung]))
             # Scoring between the first look and the last would gain less than it takes.
