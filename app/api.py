@@ -12,8 +12,10 @@ from app.keys import Keyring
 from app.live import Live
 from app.page import add_dashboard
 from app.routes import (
+    clean,
     downloads,
     forecasts,
+    kspace,
     localisations,
     operator,
     pictures,
@@ -36,6 +38,8 @@ ROUTERS = (
     sessions.router,
     operator.router,
     localisations.router,
+    kspace.router,
+    clean.router,
     segmentation.router,
     workflow.router,
     slices.router,
@@ -48,7 +52,8 @@ ROUTERS = (
 )
 
 
-def create_app(service: Service, keyring: Keyring) -> FastAPI:
+def create_app(service: Service, admin_key: str) -> FastAPI:
+    keyring = Keyring(admin_key)
     app = FastAPIOffline(
         title="dwellwise",
         version=version("dwellwise-server"),

@@ -11,7 +11,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from app.api import create_app
-from app.keys import Keyring, admin_key, write_private
+from app.keys import admin_key, write_private
 from app.settings import Settings
 from dwellwise import local
 from services.service import Service, Vigil
@@ -42,7 +42,7 @@ def _prepared(settings: Settings, on_listening: Callable[[int], None]) -> Iterat
     vigil = Vigil(settings.min_free_mb, webhook_url, settings.heartbeat_s)
     service = Service(Location(settings.data_dir.resolve(), database_url), vigil)
     with service.running():
-        app = create_app(service, Keyring(admin_key(settings)))
+        app = create_app(service, admin_key(settings))
         config = uvicorn.Config(
             app,
             settings.host,

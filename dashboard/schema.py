@@ -5,10 +5,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from app.api import create_app
-from app.keys import Keyring
 from services.service import Service, Vigil
 from services.storage.store import Location
 
 with TemporaryDirectory() as folder:
     service = Service(Location(Path(folder), None), Vigil(0, None, None))
-    print(json.dumps(create_app(service, Keyring("unused")).openapi()))
+    print(json.dumps(create_app(service, "unused").openapi()))

@@ -1,15 +1,11 @@
-"""The database's tables."""
+"""The database's tables. Importing a module is what adds its tables to `Base.metadata`."""
 
-from models import acquisition, jobs, labels, localisations, scorers, sessions, specimens
+from importlib import import_module
+from pkgutil import iter_modules
+
 from models.base import Base
 
-__all__ = [
-    "Base",
-    "acquisition",
-    "jobs",
-    "labels",
-    "localisations",
-    "scorers",
-    "sessions",
-    "specimens",
-]
+for module in iter_modules(__path__, "models."):
+    import_module(module.name)
+
+__all__ = ["Base"]

@@ -19,7 +19,6 @@ from services.acquisition.watchdog import Watchdog
 from services.acquisition.webhook import Webhook
 from services.errors import ConflictError
 from services.jobs.queue import Jobs
-from services.jobs.training import train_scorer
 from services.library import Library
 from services.sessions import Sessions
 from services.signals import Signals
@@ -46,7 +45,7 @@ class Service:
         self.store = store = Store(location)
         self.signals = Signals()
         self.specimens = Specimens(store)
-        self.jobs = Jobs(store, {"train": train_scorer})
+        self.jobs = Jobs(store)
         self.library = Library(store, self.specimens, self.jobs)
         self.sessions = Sessions(store, self.signals)
         self.roster = Roster(store)

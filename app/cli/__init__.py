@@ -6,15 +6,20 @@ import typer
 
 from app.cli import (
     acquire,
+    backup,
     benchmark,
+    clean,
     demo,
+    design,
     files,
     instruments,
+    keys,
     scorers,
     serve,
     sessions,
     specimens,
     train,
+    worker,
 )
 from app.cli.terminal import Exit, plain
 
@@ -36,6 +41,11 @@ for module in (
     files,
     instruments,
     benchmark,
+    design,
+    clean,
+    keys,
+    worker,
+    backup,
 ):
     cli.add_typer(module.commands)
 

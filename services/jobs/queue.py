@@ -6,14 +6,16 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from multiprocessing.process import BaseProcess
+from pkgutil import resolve_name
 
 from sqlalchemy import select, update
 
 from dwellwise.wire.scorers import JobInfo
 from models.jobs import JobRow
 from services.errors import ConflictError, RefusalError
+from services.jobs.catalogue import KINDS
 from services.storage.store import Location, Store, fetch
 
 Work = Callable[[Store, JobRow, Callable[[float], None]], None]
@@ -23,8 +25,8 @@ log = logging.getLogger(__name__)
 
 
 class Jobs:
-    def __init__(self, store: Store, work: Mapping[str, Work]) -> None:
-        self._store, self._work = store, work
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._news = threading.Event()
         self._lock = threading.Lock()
         self._stopping = False
@@ -80,7 +82,7 @@ class Jobs:
                 if self._stopping or (job := db.scalar(oldest.with_for_update())) is None:
                     return False
                 job.state = "running"
-            arguments = (self._store.location, self._work[job.kind], job.id)
+            arguments = (self._store.location, job.id)
             process = multiprocessing.get_context("spawn").Process(target=_run, args=arguments)
             process.start()
             self._running[job.id] = process
@@ -102,7 +104,7 @@ def _end(store: Store, id: str, state: str, error: str | None = None) -> None:
             job.progress = 1.0 if state == "finished" else job.progress
 
 
-def _run(location: Location, work: Work, id: str) -> None:
+def _run(location: Location, id: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
     threading.Thread(target=_exit_with_the_server, daemon=True).start()
     if hasattr(os, "nice"):
@@ -119,6 +121,7 @@ def _run(location: Location, work: Work, id: str) -> None:
     with store.db.read() as db:
         job = fetch(db, JobRow, id)
     try:
+        work: Work = resolve_name(KINDS[job.kind])
         work(store, job, progress)
     except RefusalError as refusal:
         _end(store, id, "failed", str(refusal))
