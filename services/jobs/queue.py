@@ -9,17 +9,23 @@ import time
 from collections.abc import Callable
 from multiprocessing.process import BaseProcess
 from pkgutil import resolve_name
+from typing import Any
 
+from pydantic import BaseModel
 from sqlalchemy import select, update
 
 from dwellwise.wire.scorers import JobInfo
+from models.base import now
 from models.jobs import JobRow
+from models.sessions import SessionRow
 from services.errors import ConflictError, RefusalError
 from services.jobs.catalogue import KINDS
-from services.storage.store import Location, Store, fetch
+from services.storage.store import Caller, Location, Store, fetch
 
-Work = Callable[[Store, JobRow, Callable[[float], None]], None]
-"""Takes the job and a function to report progress to. It must be safe to run again."""
+Work = Callable[[Store, JobRow, Callable[[float], None]], dict[str, Any] | None]
+"""Takes the job and a function to report progress to, and returns the job's result, as JSON.
+
+It must be safe to run again."""
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +52,19 @@ class Jobs:
                 process.kill()
         self._news.set()
         self._thread.join()
+
+    def submit(
+        self, caller: Caller, kind: str, request: BaseModel, session_id: str | None = None
+    ) -> JobInfo:
+        """A job that is tied to a session is stopped and deleted with it."""
+        fields = request.model_dump(mode="json")
+        row = JobRow(kind=kind, request=fields, session_id=session_id, **vars(caller))
+        with self._store.db.write() as db:
+            if session_id:
+                fetch(db, SessionRow, session_id, lock=True)
+            db.add(row)
+        self.wake()
+        return JobInfo.model_validate(row)
 
     def wake(self) -> None:
         """Call after committing a new job."""
@@ -95,12 +114,18 @@ class Jobs:
         return True
 
 
-def _end(store: Store, id: str, state: str, error: str | None = None) -> None:
+def _end(
+    store: Store,
+    id: str,
+    state: str,
+    error: str | None = None,
+    result: dict[str, Any] | None = None,
+) -> None:
     """The first ending counts."""
     with store.db.write() as db:
         job = fetch(db, JobRow, id, lock=True)
         if job.state in ("queued", "running"):
-            job.state, job.error = state, error
+            job.state, job.error, job.result, job.ended_at = state, error, result, now()
             job.progress = 1.0 if state == "finished" else job.progress
 
 
@@ -122,14 +147,14 @@ def _run(location: Location, id: str) -> None:
         job = fetch(db, JobRow, id)
     try:
         work: Work = resolve_name(KINDS[job.kind])
-        work(store, job, progress)
+        result = work(store, job, progress)
     except RefusalError as refusal:
         _end(store, id, "failed", str(refusal))
     except Exception as error:
         log.exception("job %s failed", id)
         _end(store, id, "failed", repr(error))
     else:
-        _end(store, id, "finished")
+        _end(store, id, "finished", result=result)
 
 
 def _exit_with_the_server() -> None:

@@ -42,6 +42,9 @@ class JobInfo(Reply):
     progress: float
     """From 0 to 1."""
     error: str | None
+    session_id: str | None = None
+    result: dict[str, Any] | None = None
+    """What a finished job found. Its fields depend on the kind."""
 
 
 class ScorerInfo(Reply):
