@@ -12,6 +12,7 @@ from fastapi import FastAPI
 
 from app.api import create_app
 from app.keys import admin_key, write_private
+from app.observer import Observer
 from app.settings import Settings
 from dwellwise import local
 from services.service import Service, Vigil
@@ -44,7 +45,7 @@ def _prepared(settings: Settings, on_listening: Callable[[int], None]) -> Iterat
     with service.running():
         app = create_app(service, admin_key(settings))
         config = uvicorn.Config(
-            app,
+            Observer(app),
             settings.host,
             settings.port,
             ssl_certfile=settings.tls_cert,

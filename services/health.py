@@ -1,0 +1,47 @@
+"""Whether the store works, and what it holds. Every replica gives the same figures."""
+
+import errno
+from collections.abc import Iterator
+from typing import get_args
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+from sqlalchemy import func, select
+
+from dwellwise.wire.sessions import State
+from models.jobs import JobRow
+from models.sessions import SessionRow
+from services.storage.store import Store
+
+JOB_STATES = ("queued", "running", "finished", "failed", "cancelled")
+
+
+def probe_database(store: Store) -> None:
+    with store.db.read() as db:
+        db.execute(select(SessionRow.id).limit(1))
+
+
+def probe_blobs(store: Store) -> None:
+    """A full store passes, as users must still reach it to read and to make room."""
+    try:
+        store.blobs.delete(store.blobs.put("probes", b""))
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+
+
+class Census(Collector):
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        for table, states in ((SessionRow, get_args(State)), (JobRow, JOB_STATES)):
+            name = table.__tablename__
+            with self._store.db.read() as db:
+                rows = db.execute(select(table.state, func.count()).group_by(table.state)).all()
+            gauge = GaugeMetricFamily(f"dwellwise_{name}", f"Stored {name}", labels=["state"])
+            for state, count in (dict.fromkeys(states, 0) | dict(rows)).items():
+                gauge.add_metric([state], count)
+            yield gauge
+        free = self._store.blobs.free_bytes()
+        yield GaugeMetricFamily("dwellwise_free_bytes", "Room left for pixels", free)
