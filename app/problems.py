@@ -34,6 +34,10 @@ def add_handlers(app: FastAPI) -> None:
     async def refused(_: Request, error: errors.RefusalError) -> JSONResponse:
         return problem(STATUSES[type(error)], str(error))
 
+    @app.exception_handler(errors.UnavailableError)
+    async def unavailable(*_: object) -> JSONResponse:
+        return problem(503, "the server cannot reach its storage; try again", {"Retry-After": "1"})
+
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
         faults = [

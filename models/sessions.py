@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy import BigInteger, ForeignKey, Index, Integer, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from models.base import Base, Owned, now
@@ -70,7 +70,8 @@ class PosteriorRow(Base):
     __tablename__ = "posteriors"
     __table_args__ = (Index(None, "session_id", "slice", "tile"), {"sqlite_autoincrement": True})
 
-    id: Mapped[int] = mapped_column(primary_key=True)
+    id: Mapped[int] = mapped_column(BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+    """Every step takes one, so a facility would use up 32 bits. SQLite's integers have 64."""
     session_id: Mapped[SessionId]
     slice: Mapped[int] = mapped_column(default=0)
     tile: Mapped[int] = mapped_column(default=0)

@@ -19,3 +19,7 @@ class ConflictError(RefusalError):
 
 class TooLargeError(RefusalError):
     pass
+
+
+class UnavailableError(OSError):
+    """The database or the blob store is away. This is no refusal: try the same again."""

@@ -9,17 +9,38 @@ import pytest
 from app.server import serving_in_background
 from app.settings import Settings
 from dwellwise import Client
+from tests.postgres import PROGRAMS, Postgres
 from tests.support import DWELLWISE, KEY, ServerProcess, environment
 
 
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="serve from PostgreSQL, not SQLite")
+
+
 @pytest.fixture(scope="session")
-def url(tmp_path_factory):
+def postgres(request):
+    if not PROGRAMS and not request.config.getoption("--postgres"):
+        pytest.skip("PostgreSQL is not installed")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def new_database(request):
+    """Gives the URL of an empty database, or None for the default."""
+    if request.config.getoption("--postgres"):
+        return request.getfixturevalue("postgres").new_database
+    return lambda: None
+
+
+@pytest.fixture(scope="session")
+def url(tmp_path_factory, new_database):
     settings = Settings(
         data_dir=tmp_path_factory.mktemp("server"),
         host="127.0.0.1",
         port=0,
         api_key=KEY,
-        database_url=None,
+        database_url=new_database(),
     )
     with serving_in_background(settings) as address:
         yield address
@@ -57,9 +78,9 @@ def cli(url, tmp_path):
 
 
 @pytest.fixture
-def server_process(tmp_path):
+def server_process(tmp_path, new_database):
     """A `dwellwise serve` of the test's own, which it may kill and start again."""
-    server = ServerProcess(tmp_path)
+    server = ServerProcess(tmp_path, DWELLWISE_DATABASE_URL=new_database() or "")
     server.start()
     yield server
     server.kill()

@@ -20,6 +20,8 @@ from app.routes.common import (
 from dwellwise.wire.sessions import ENDED, Batch, Claim, CutReport, Failure, QuestionRecord
 from services.geometry import Rect
 
+LOOK_AGAIN_S = 2  # in case another replica's signal got lost
+
 router = APIRouter(prefix="/sessions/{id}", tags=["questions"])
 
 
@@ -34,10 +36,11 @@ async def open_questions(
         while True:
             news.clear()
             batch = await run_in_threadpool(service.exchange.batch, id)
-            if batch.questions or batch.state in ENDED or loop.time() >= deadline:
+            is_over = loop.time() >= deadline or service.signals.closed.is_set()
+            if batch.questions or batch.state in ENDED or is_over:
                 return batch
             with suppress(TimeoutError):
-                async with asyncio.timeout_at(deadline):
+                async with asyncio.timeout_at(min(deadline, loop.time() + LOOK_AGAIN_S)):
                     await news.wait()
 
 

@@ -233,7 +233,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "posteriors",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("session_id", sa.String(), nullable=False),
         sa.Column("slice", sa.Integer(), nullable=False),
         sa.Column("tile", sa.Integer(), nullable=False),

@@ -13,6 +13,7 @@ from dwellwise import local, npy
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 RETRY_DELAYS_S = (0.1, 0.5, 1.5)
+AWAY = (502, 503, 504)  # from a proxy without a replica, or a replica without its storage
 
 
 class DwellwiseError(Exception):
@@ -53,19 +54,21 @@ class Connection:
         self._http.close()
 
     def request(self, method: str, path: str, **options: Any) -> httpx.Response:
-        """Send a request under /v1. One that is safe to repeat is retried on a network fault."""
+        """Send a request under /v1. One that is safe to repeat is retried on a passing fault."""
         repeatable = method in ("GET", "PUT") or "Idempotency-Key" in options.get("headers", {})
         delays = list(RETRY_DELAYS_S if repeatable else ())
         while True:
             try:
                 reply = self._http.request(method, f"/v1{path}", **options)
-                break
             except httpx.TransportError as error:
                 if not delays:
                     raise UnreachableError(
                         f"cannot reach {self._http.base_url}: {error}"
                     ) from error
-                time.sleep(delays.pop(0))
+            else:
+                if reply.status_code not in AWAY or not delays:
+                    break
+            time.sleep(delays.pop(0))
         # httpx's stream points back at its reply, which would keep both bodies until a collection.
         reply.stream = httpx.ByteStream(b"")
         if not reply.is_success:

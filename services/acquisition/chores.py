@@ -4,14 +4,19 @@ import logging
 import threading
 from collections.abc import Callable
 
+from services.errors import UnavailableError
+from services.storage.leases import Leases
+
 PERIOD_S = 1.0
 
 log = logging.getLogger(__name__)
 
 
 class Chore:
-    def __init__(self, name: str, work: Callable[[], None]) -> None:
-        self._work, self._stopping = work, threading.Event()
+    """Given `leases`, it is done by one replica at a time."""
+
+    def __init__(self, name: str, work: Callable[[], None], leases: Leases | None = None) -> None:
+        self._work, self._leases, self._stopping = work, leases, threading.Event()
         self._thread = threading.Thread(target=self._repeat, name=name)
 
     def start(self) -> None:
@@ -24,6 +29,9 @@ class Chore:
     def _repeat(self) -> None:
         while not self._stopping.wait(PERIOD_S):
             try:
-                self._work()
+                if self._leases is None or self._leases.acquire(self._thread.name):
+                    self._work()
+            except UnavailableError as error:
+                log.warning("the %s waits: %s", self._thread.name, error)
             except Exception:
                 log.exception("the %s met an error, and goes on", self._thread.name)

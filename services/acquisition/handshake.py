@@ -3,6 +3,8 @@
 Each report is safe to send again, since its reply may have been lost.
 """
 
+from collections.abc import Callable
+
 from dwellwise.wire.sessions import Claim, CutReport, Failure
 from models.sessions import EventRow, SessionRow
 from services.acquisition.ledger import book_failure, why_too_much
@@ -12,14 +14,18 @@ from services.errors import ConflictError
 from services.sessions import Sessions, pause_if_running
 from services.storage.database import Transaction
 
+Fence = Callable[[Transaction], None]
+"""Raises if the replica that drives the instrument has been replaced."""
+
 
 class Handshake:
-    def __init__(self, sessions: Sessions) -> None:
-        self._sessions = sessions
+    def __init__(self, sessions: Sessions, fence: Fence = lambda _: None) -> None:
+        self._sessions, self._fence = sessions, fence
 
     def claim(self, id: str, question_id: int, claim: Claim) -> None:
         """Returns once the exposure is in the ledger."""
         with self._sessions.changing(id) as (db, session):
+            self._fence(db)
             row = fetch_question(db, id, question_id)
             _admit(db, session, claim)
             if row.status == "claimed" and row.claimant == claim.claimant:
@@ -37,6 +43,7 @@ class Handshake:
     def report_failure(self, id: str, question_id: int, failure: Failure) -> None:
         """A question that was never claimed costs no dose."""
         with self._sessions.changing(id) as (db, session):
+            self._fence(db)
             row = fetch_question(db, id, question_id)
             _identify(session, failure)
             if row.status in UNANSWERED:
@@ -46,6 +53,7 @@ class Handshake:
 
     def report_cut(self, id: str, slice: int, report: CutReport) -> None:
         with self._sessions.changing(id) as (db, session):
+            self._fence(db)
             if report.phase == "done" and session.surface is not None and slice <= session.surface:
                 return
             _identify(session, report)

@@ -10,18 +10,19 @@ from dwellwise.outbox import Outbox
 from dwellwise.wire.instruments import Simulated
 from dwellwise.wire.sessions import Batch, Claim, CutReport, Failure, SessionRequest
 from services.acquisition.exchange import Exchange
-from services.acquisition.handshake import Handshake
+from services.acquisition.handshake import Fence, Handshake
 from services.errors import RefusalError
 from services.instruments.simulator import Simulator
 from services.instruments.tissue import StackTissue, SyntheticTissue, Tissue
+from services.sessions import Sessions
 from services.specimens import Specimens
 
 CLAIMANT = "the server's simulator"
 
 
 class Runners:
-    def __init__(self, exchange: Exchange, handshake: Handshake, specimens: Specimens) -> None:
-        self._exchange, self._handshake, self._specimens = exchange, handshake, specimens
+    def __init__(self, exchange: Exchange, sessions: Sessions, specimens: Specimens) -> None:
+        self._exchange, self._sessions, self._specimens = exchange, sessions, specimens
 
     @contextmanager
     def open(
@@ -30,6 +31,7 @@ class Runners:
         settings: SessionRequest,
         wake_loop: Callable[[], None],
         stopping: Callable[[], bool],
+        fence: Fence,
     ) -> Iterator[Callable[[], bool]]:
         """Gives a function that works through the open questions, and says if there were any."""
         declared = settings.instrument
@@ -38,7 +40,7 @@ class Runners:
         if declared.specimen:
             tissue = StackTissue(self._specimens.images(declared.specimen))
         orders = Orders.model_validate(settings.model_dump(mode="json"))
-        link = _Link(self._exchange, self._handshake, id, wake_loop)
+        link = _Link(self._exchange, Handshake(self._sessions, fence), id, wake_loop)
         if (batch := link.questions(0)).cut == "begun" and batch.surface is not None:
             # The last server died in mid-cut. With no knife, a begun cut is a complete one.
             link.report_cut(batch.surface + 1, CutReport(claimant=CLAIMANT, phase="done"))

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import exists, select
+from sqlalchemy.orm import aliased
 
 from models.acquisition import PolicyStateRow, QuestionRow, TileRow
 from models.sessions import SessionRow
@@ -23,6 +24,28 @@ from services.geometry import Rect
 from services.policies.base import Answer, Ask, Situation
 from services.storage.database import Transaction
 from services.storage.store import Store, fetch
+
+_TILE = aliased(TileRow)
+_NEXT_TILE = (
+    select(_TILE.index)
+    .where(_TILE.session_id == SessionRow.id, _TILE.turn.is_not(None))
+    .order_by(_TILE.turn, _TILE.index)
+    .limit(1)
+)
+_AWAITED = exists().where(
+    QuestionRow.session_id == SessionRow.id,
+    QuestionRow.slice == SessionRow.slices_done,
+    QuestionRow.tile == TileRow.index,
+    QuestionRow.round == TileRow.round,
+    QuestionRow.status.in_(UNANSWERED),
+)
+STEP_DUE = (
+    select(SessionRow.id)
+    .filter_by(state="running")
+    .join(TileRow)
+    .where(TileRow.index == _NEXT_TILE.scalar_subquery(), ~_AWAITED)
+)
+"""The sessions for which `Situations.next_due` has something."""
 
 
 @dataclass(frozen=True)

@@ -1,34 +1,52 @@
-"""Starts image sessions, and keeps each running one's threads at work."""
+"""Starts image sessions, and keeps each running one's threads at work.
+
+A thread works under a lease, so each session has one loop and one runner among all replicas.
+"""
 
 import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import partial
 
 from sqlalchemy import select
 
 from dwellwise.wire.instruments import Bridged, Simulated
 from dwellwise.wire.sessions import SessionRequest
+from models.leases import LeaseRow
 from models.sessions import SessionRow
 from services.acquisition.changes import Plan, Policies
 from services.acquisition.disk import why_no_room
 from services.acquisition.loop import Loop, add_tiles
 from services.acquisition.runner import Runners
 from services.acquisition.setup import Setup
-from services.errors import RefusalError
+from services.acquisition.situations import STEP_DUE
+from services.errors import RefusalError, UnavailableError
 from services.sessions import Sessions
 from services.signals import Signals
 from services.storage.database import Transaction
+from services.storage.leases import LeaseLostError, Leases
 from services.storage.store import Caller, Store
 
 log = logging.getLogger(__name__)
 
 IDLE_S = 60  # an idle session gives up its threads and caches; the next answer wakes it
 STOP_S = 10  # then a thread is left behind, which is no worse than a crash
+RETRY_S = 0.5
+
+SIMULATED = (
+    select(SessionRow.id)
+    .filter_by(state="running", kind="image")
+    .where(SessionRow.settings["instrument"]["driver"].as_string() == "simulated")
+)
 
 Worker = Callable[[], bool]
 """Does one piece of work, and says whether there was any."""
+
+
+def _lease(id: str, role: str) -> str:
+    return f"{role}:{id}"
 
 
 class Supervisor:
@@ -36,6 +54,7 @@ class Supervisor:
         self,
         store: Store,
         signals: Signals,
+        leases: Leases,
         sessions: Sessions,
         runners: Runners,
         setup: Setup,
@@ -43,17 +62,22 @@ class Supervisor:
     ) -> None:
         self._store, self._signals, self._sessions = store, signals, sessions
         self._runners, self._setup, self._reserve_bytes = runners, setup, reserve_bytes
-        self._lock = threading.Lock()
+        self._leases, self._lock = leases, threading.Lock()
         self._threads: dict[tuple[str, str], tuple[threading.Thread, threading.Event]] = {}
         self._stopping = False
 
     def start(self) -> None:
-        """Go on with whatever was running when the last server stopped."""
+        self.sweep()
+
+    def sweep(self) -> None:
+        """Take up work that nobody was told of, or whose server has stopped."""
         with self._store.db.read() as db:
-            query = select(SessionRow.id).filter_by(state="running", kind="image")
-            running = db.scalars(query).all()
-        for id in running:
-            self.wake(id)
+            holders = dict(db.execute(select(LeaseRow.name, LeaseRow.replica_id)).all())
+            due = [(id, "loop") for id in db.scalars(STEP_DUE)]
+            due += [(id, "runner") for id in db.scalars(SIMULATED)]
+        for id, role in due:
+            if holders.get(_lease(id, role)) in (None, self._leases.replica_id):
+                self.wake(id, role)
 
     def stop(self) -> None:
         with self._lock:
@@ -98,8 +122,11 @@ class Supervisor:
 
     def _work(self, id: str, role: str, news: threading.Event) -> None:
         while True:
-            with self._pausing_on_error(id):
-                self._work_until_idle(id, role, news)
+            news.clear()
+            with self._pausing_on_error(id), ExitStack() as stack:
+                if self._leases.acquire(_lease(id, role)):
+                    stack.callback(self._leases.release, _lease(id, role))
+                    self._work_until_idle(id, role, news)
             with self._lock:
                 if self._stopping or not news.is_set():
                     del self._threads[id, role]
@@ -110,6 +137,8 @@ class Supervisor:
         """Nothing is cut while a session is paused, and the operator may mend the cause."""
         try:
             yield
+        except (LeaseLostError, UnavailableError) as error:  # a sweep takes the session up again
+            log.warning("session %s is set aside: %r", id, error)
         except Exception as error:
             log.exception("session %s is paused by an error", id)
             reason = str(error) if isinstance(error, RefusalError) else repr(error)
@@ -120,19 +149,21 @@ class Supervisor:
                     pass
                 except Exception:  # left running, it would wait for ever for this thread
                     log.exception("cannot pause session %s yet", id)
-                    time.sleep(1)
+                    time.sleep(RETRY_S)
                     continue
                 break
 
     def _work_until_idle(self, id: str, role: str, news: threading.Event) -> None:
-        news.clear()
         with self._worker(id, role) as worker, self._signals.listening(id, news.set):
-            while worker and not self._stopping:
+            while worker and not self._stopping and self._leases.holds(_lease(id, role)):
                 news.clear()
-                if worker():
-                    continue
-                if not self._is_running(id) or self._stopping or not news.wait(IDLE_S):
-                    return
+                try:
+                    if worker():
+                        continue
+                    if not self._is_running(id) or self._stopping or not news.wait(IDLE_S):
+                        return
+                except UnavailableError:  # a runner may be holding an answer
+                    time.sleep(RETRY_S)
 
     def _is_running(self, id: str) -> bool:
         with self._store.db.read() as db:
@@ -143,7 +174,10 @@ class Supervisor:
             return nullcontext()
         settings = SessionRequest.model_validate(info.settings)
         if role == "runner":
-            return self._runners.open(id, settings, lambda: self.wake(id), lambda: self._stopping)
+            fence = partial(self._leases.require, name=_lease(id, role))
+            return self._runners.open(
+                id, settings, lambda: self.wake(id), lambda: self._stopping, fence
+            )
         policies = Policies(self._store, self._setup, Plan(settings, info.scorer_id))
         loop = Loop(self._store, id, settings, policies)
 
