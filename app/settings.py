@@ -1,12 +1,14 @@
 """The server's settings, from `DWELLWISE_*` environment variables and the command line."""
 
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, FilePath, HttpUrl, Secret, SecretStr, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from dwellwise import local
+from services.storage.s3 import Bucket
+from services.storage.store import Location
 
 
 class Settings(BaseSettings):
@@ -14,6 +16,12 @@ class Settings(BaseSettings):
 
     data_dir: Path = Field(default_factory=lambda: local.home() / "data")
     database_url: SecretStr | None = None
+    s3_endpoint: HttpUrl | None = None
+    s3_bucket: str | None = Field(None, pattern=r"^[\w.-]+(/[\w-][\w.-]*)*$")
+    """May go on with a folder: `bucket/folder`."""
+    s3_region: str = "us-east-1"
+    s3_access_key: SecretStr | None = None
+    s3_secret_key: SecretStr | None = None
     api_key: SecretStr | None = None
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
@@ -24,6 +32,10 @@ class Settings(BaseSettings):
     heartbeat_s: float | None = Field(None, ge=1)
     min_free_mb: float = Field(200, ge=0, le=1e12)
     """Sessions pause before the disk has less room than this."""
+    log_level: Literal["debug", "info", "warning", "error"] | None = None
+    """Left out: `warning` at a terminal, and otherwise `info`."""
+    drain_s: int = Field(0, ge=0, le=300)
+    """How long a stopping server goes on serving while /readyz refuses, for a proxy to notice."""
 
     @model_validator(mode="after")
     def _nothing_is_ignored(self) -> Self:
@@ -31,7 +43,21 @@ class Settings(BaseSettings):
             raise ValueError("tls_key needs tls_cert")
         if self.heartbeat_s and not self.webhook_url:
             raise ValueError("heartbeat_s needs webhook_url")
+        self._bucket()
         return self
+
+    def location(self) -> Location:
+        database_url = self.database_url.get_secret_value() if self.database_url else None
+        return Location(self.data_dir.resolve(), database_url, self._bucket())
+
+    def _bucket(self) -> Bucket | None:
+        if self.s3_endpoint and self.s3_bucket and self.s3_access_key and self.s3_secret_key:
+            keys = self.s3_access_key.get_secret_value(), self.s3_secret_key.get_secret_value()
+            return Bucket(str(self.s3_endpoint).rstrip("/"), self.s3_bucket, self.s3_region, *keys)
+        names = ("s3_endpoint", "s3_bucket", "s3_access_key", "s3_secret_key")
+        if len(missing := [name for name in names if not getattr(self, name)]) < len(names):
+            raise ValueError(f"S3 also needs {', '.join(missing)}")
+        return None
 
     def url(self, port: int) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host

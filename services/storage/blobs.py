@@ -3,51 +3,64 @@
 import os
 import shutil
 import uuid
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
 
 import zstandard
 
 
-class BlobStore(Protocol):
+class BlobStore(ABC):
+    """One Zstandard frame a blob. A key is recorded only after `put`, so none names a torn one."""
+
     def put(self, folder: str, data: bytes) -> str:
         """Store the bytes durably under a new key in the folder, and return the key."""
+        self.put_as(key := f"{folder}/{uuid.uuid4().hex}.zst", data)
+        return key
 
-    def get(self, key: str) -> bytes: ...
+    def put_as(self, key: str, data: bytes) -> None:
+        # A negative level skips entropy coding: noise hardly compresses, but unlit pixels do.
+        self._write(key, zstandard.ZstdCompressor(level=-1, write_checksum=True).compress(data))
 
+    def get(self, key: str) -> bytes:
+        """Raises `FileNotFoundError` for a key that names nothing."""
+        return zstandard.decompress(self._read(key))
+
+    @abstractmethod
     def delete(self, key: str) -> None: ...
 
+    @abstractmethod
     def delete_folder(self, folder: str) -> None: ...
 
+    @abstractmethod
     def free_bytes(self) -> int: ...
 
+    @abstractmethod
+    def _write(self, key: str, packed: bytes) -> None: ...
 
-class DiskBlobs:
-    """One Zstandard file a blob. A key is recorded only after `put`, so none names a torn file."""
+    @abstractmethod
+    def _read(self, key: str) -> bytes: ...
 
+
+class DiskBlobs(BlobStore):
     def __init__(self, root: Path) -> None:
         self._root = root
 
-    def put(self, folder: str, data: bytes) -> str:
-        key = f"{folder}/{uuid.uuid4().hex}.zst"
+    def _write(self, key: str, packed: bytes) -> None:
         path = self._root / key
         _make_folder(path.parent)
-        # A negative level skips entropy coding: noise hardly compresses, but unlit pixels do.
-        packed = zstandard.ZstdCompressor(level=-1, write_checksum=True).compress(data)
         try:
-            with path.open("xb") as file:
+            with path.open("wb") as file:
                 file.write(packed)
                 file.flush()
                 os.fsync(file.fileno())
         except OSError:
             path.unlink(missing_ok=True)
             raise
-        _sync_folder(path.parent)
-        return key
+        sync_folder(path.parent)
 
-    def get(self, key: str) -> bytes:
-        return zstandard.decompress((self._root / key).read_bytes())
+    def _read(self, key: str) -> bytes:
+        return (self._root / key).read_bytes()
 
     def delete(self, key: str) -> None:
         (self._root / key).unlink(missing_ok=True)
@@ -64,10 +77,10 @@ def _make_folder(path: Path) -> None:
     if not path.exists():
         _make_folder(path.parent)
         path.mkdir(exist_ok=True)
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
 
 
-def _sync_folder(path: Path) -> None:
+def sync_folder(path: Path) -> None:
     """A new file survives a power cut only once its folder is synced too."""
     if os.name == "posix":  # Windows cannot open a folder
         descriptor = os.open(path, os.O_RDONLY)
