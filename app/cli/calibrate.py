@@ -1,7 +1,7 @@
 """`dwellwise calibrate`."""
 
 import signal
-from argparse import ArgumentTypeError, Namespace
+from argparse import ArgumentTypeError
 from pathlib import Path
 from tomllib import TOMLDecodeError
 from typing import TYPE_CHECKING, Annotated
@@ -70,9 +70,6 @@ def _live(adapter: str, config: Path | None, options: list[str]) -> "Calibration
     for number in (getattr(signal, name) for name in cli.STOP_SIGNALS if hasattr(signal, name)):
         signal.signal(number, signal.default_int_handler)
     try:
-        parsed = list(map(cli.parse_option, options))
-        return calibrate_live(
-            cli.open_adapter(Namespace(adapter=adapter, config=config, option=parsed))
-        )
+        return calibrate_live(cli.open_adapter(adapter, config, map(cli.parse_option, options)))
     except (ArgumentTypeError, InstrumentError, TOMLDecodeError) as error:
         raise InvalidError(str(error)) from error

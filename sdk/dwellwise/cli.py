@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -85,11 +85,11 @@ def _name(text: str) -> str:
     return text
 
 
-def open_adapter(arguments: argparse.Namespace) -> Hardware:
-    options = tomllib.loads(arguments.config.read_text("utf-8-sig")) if arguments.config else {}
-    if ":" in arguments.adapter:
+def open_adapter(name: str, config: Path | None, options: Iterable[tuple[str, object]]) -> Hardware:
+    configured = tomllib.loads(config.read_text("utf-8-sig")) if config else {}
+    if ":" in name:
         sys.path.append(str(Path.cwd()))  # an adapter in the making is a file, not yet a package
-    return Hardware(find_adapter(arguments.adapter, options | dict(arguments.option)))
+    return Hardware(find_adapter(name, configured | dict(options)))
 
 
 def _bridge(arguments: argparse.Namespace) -> None:
@@ -98,14 +98,17 @@ def _bridge(arguments: argparse.Namespace) -> None:
         closing(Connection(arguments.url, None, arguments.ca_file)) as connection,
         closing(DiskOutbox(state_dir)) as outbox,  # first, so that a twin never touches the beam
         _stop_requests() as stop,
-        open_adapter(arguments) as hardware,
+        open_adapter(arguments.adapter, arguments.config, arguments.option) as hardware,
     ):
         run_bridge(connection, arguments.name, hardware, outbox, stop)
 
 
 def _conform(arguments: argparse.Namespace) -> None:
     failed = False
-    with _stop_requests() as stop, open_adapter(arguments) as hardware:
+    with (
+        _stop_requests() as stop,
+        open_adapter(arguments.adapter, arguments.config, arguments.option) as hardware,
+    ):
         for finding in conform(hardware, arguments.cut):
             print(finding, flush=True)
             failed |= finding.outcome == "FAIL"

@@ -24,7 +24,7 @@ from services.storage.store import Caller, Store, fetch
 KIND = "scalar"
 KEPT_CELLS = 2**22  # of past posteriors: 4,096 of them at 32 positions, and 4 at 1,024
 
-# One statement, so that the three rows agree even where a transaction reads no snapshot.
+# One statement, built once, as it runs for every answer.
 _CURRENT = (
     select(SessionRow, ScalarQuestionRow, PosteriorRow.id, PosteriorRow.arrays)
     .join(PosteriorRow, PosteriorRow.session_id == SessionRow.id)

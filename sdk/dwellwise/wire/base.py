@@ -29,6 +29,19 @@ class Reply(BaseModel):
     model_config = ConfigDict(frozen=True, from_attributes=True, use_attribute_docstrings=True)
 
 
+class Rectangle(Reply):
+    """Rows [top, bottom) and columns [a, b), in pixels."""
+
+    top: int
+    bottom: int
+    a: int
+    b: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.bottom - self.top, self.b - self.a
+
+
 class Problem(Reply):
     """An RFC 9457 problem document."""
 

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from dwellwise.wire.base import Name, Reply, Request
+from dwellwise.wire.base import Name, Rectangle, Reply, Request
 from dwellwise.wire.sessions import SessionInfo
 from dwellwise.wire.specimens import SpecimenInfo
 from dwellwise.wire.targeted import Region
@@ -70,16 +70,12 @@ class Mark(Reply):
     no specimen here: then name the session in a training's `sessions`."""
 
 
-class AuditTile(Reply):
+class AuditTile(Rectangle):
     """A patch that the survey wrote off, and that got the full dose by lot."""
 
     slice: int
     number: int
     """Counts from 0 within the slice."""
-    top: int
-    bottom: int
-    a: int
-    b: int
     expected_target_pixels: float
     """What the scorer saw in it at the full dose."""
     suspect: bool
@@ -114,13 +110,9 @@ class Overview(Reply):
     """The part of `hours_saved` that no real instrument gained."""
 
 
-class CurvePoint(Reply):
+class CurvePoint(Rectangle):
     id: int
     """The question's."""
-    top: int
-    bottom: int
-    a: int
-    b: int
     k: int
     scans: int
     gain: float | None
