@@ -8,15 +8,19 @@ from fastapi_offline import FastAPIOffline
 
 from app import problems
 from app.gate import Gate
-from app.keys import Keyring
+from app.limits import BodyLimit, read_limits
 from app.live import Live
 from app.page import add_dashboard
+from app.readiness import Readiness
+from app.recorder import Recorder
 from app.routes import (
+    access,
     clean,
     downloads,
     forecasts,
     kspace,
     localisations,
+    operations,
     operator,
     pictures,
     questions,
@@ -29,6 +33,7 @@ from app.routes import (
     workflow,
 )
 from dwellwise.wire.base import Problem
+from services.access.keyring import Keyring
 from services.pictures.studio import Studio
 from services.report.downloads import Downloads
 from services.service import Service
@@ -49,11 +54,14 @@ ROUTERS = (
     pictures.router,
     downloads.router,
     sign_in.router,
+    access.router,
+    operations.router,
 )
 
 
 def create_app(service: Service, admin_key: str) -> FastAPI:
-    keyring = Keyring(admin_key)
+    keyring, limits = Keyring(service.store, admin_key), read_limits()
+    service.sessions.most_open = limits.open_sessions
     app = FastAPIOffline(
         title="dwellwise",
         version=version("dwellwise-server"),
@@ -63,7 +71,11 @@ def create_app(service: Service, admin_key: str) -> FastAPI:
     app.state.service, app.state.keyring = service, keyring
     app.state.live, app.state.studio = Live(service), Studio(service)
     app.state.downloads = Downloads(service)
-    app.add_middleware(Gate, keyring=keyring)
+    app.state.readiness = Readiness(service.store)
+    # A request meets the last of these first.
+    app.add_middleware(Recorder, store=service.store)
+    app.add_middleware(BodyLimit)
+    app.add_middleware(Gate, store=service.store, keyring=keyring, limits=limits)
     problems.add_handlers(app)
     refusal = {problems.MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
     for router in ROUTERS:
@@ -74,6 +86,7 @@ def create_app(service: Service, admin_key: str) -> FastAPI:
             responses={"4XX": {"description": "Refused", "content": refusal}},
         )
     app.include_router(downloads.keyless)
+    app.include_router(operations.keyless)
     add_dashboard(app)
 
     @app.get("/healthz", tags=["operations"])

@@ -17,9 +17,12 @@ MEDIA_TYPE = "application/problem+json"
 
 STATUSES = {
     errors.InvalidError: 422,
+    errors.UnknownKeyError: 401,
+    errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
     errors.ConflictError: 409,
     errors.TooLargeError: 413,
+    errors.TooOftenError: 429,
 }
 
 
@@ -29,14 +32,24 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)
 
 
+def refusal(error: errors.RefusalError | errors.UnavailableError) -> JSONResponse:
+    if isinstance(error, errors.UnavailableError):
+        return problem(503, "the server cannot reach its storage; try again", {"Retry-After": "1"})
+    headers = {}
+    if isinstance(error, errors.UnknownKeyError):
+        headers["WWW-Authenticate"] = "Bearer"
+    if isinstance(error, errors.TooOftenError):
+        headers["Retry-After"] = str(error.wait_s)
+    return problem(STATUSES[type(error)], str(error), headers)
+
+
 def add_handlers(app: FastAPI) -> None:
     @app.exception_handler(errors.RefusalError)
-    async def refused(_: Request, error: errors.RefusalError) -> JSONResponse:
-        return problem(STATUSES[type(error)], str(error))
-
     @app.exception_handler(errors.UnavailableError)
-    async def unavailable(*_: object) -> JSONResponse:
-        return problem(503, "the server cannot reach its storage; try again", {"Retry-After": "1"})
+    async def refused(
+        _: Request, error: errors.RefusalError | errors.UnavailableError
+    ) -> JSONResponse:
+        return refusal(error)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:

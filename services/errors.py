@@ -9,6 +9,14 @@ class InvalidError(RefusalError):
     pass
 
 
+class UnknownKeyError(RefusalError):
+    pass
+
+
+class ForbiddenError(RefusalError):
+    pass
+
+
 class NotFoundError(RefusalError):
     pass
 
@@ -19,6 +27,12 @@ class ConflictError(RefusalError):
 
 class TooLargeError(RefusalError):
     pass
+
+
+class TooOftenError(RefusalError):
+    def __init__(self, message: str, wait_s: int) -> None:
+        super().__init__(message)
+        self.wait_s = wait_s
 
 
 class UnavailableError(OSError):

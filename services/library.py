@@ -61,7 +61,7 @@ class Library:
             rows = db.scalars(named).all()
             if not rows:
                 names = db.scalars(select(ScorerRow.name).distinct().limit(20)).all()
-                raise NotFoundError(f"there is no scorer {name_or_id!r}; the server has {names}")
+                raise NotFoundError(f"there is no scorer {name_or_id!r}; there are {names}")
         trained = (row for row in rows if row.job.state == "finished")
         return ScorerInfo.model_validate(next(trained, rows[0]))
 

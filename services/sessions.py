@@ -7,10 +7,11 @@ from contextlib import contextmanager
 
 import numpy as np
 from pydantic import BaseModel
-from sqlalchemy import delete, select
+from sqlalchemy import delete, func, select
 from sqlalchemy.exc import IntegrityError
 
 from dwellwise.wire.sessions import ENDED, Event, PosteriorInfo, SessionInfo, State
+from models.jobs import JobRow
 from models.labels import MarkRow
 from models.sessions import EventRow, PosteriorRow, SessionRow
 from services.acquisition.report import image_report
@@ -21,6 +22,8 @@ from services.storage.database import Transaction
 from services.storage.store import Caller, Store, fetch
 
 NOTIFIED = ("paused", *ENDED)
+OPEN = ("running", "paused")
+MOST_OPEN = 500
 
 
 def set_state(db: Transaction, row: SessionRow, state: State, reason: str | None = None) -> None:
@@ -67,6 +70,7 @@ def describe(row: SessionRow) -> SessionInfo:
 class Sessions:
     def __init__(self, store: Store, signals: Signals) -> None:
         self._store, self._signals = store, signals
+        self.most_open = MOST_OPEN
 
     def create(
         self,
@@ -79,21 +83,33 @@ class Sessions:
 
         `build` fills in the row, and returns what adds the session's other rows to its transaction.
         """
+        if idempotency_key:  # namesakes in two groups are two callers
+            idempotency_key = f"{caller.group}\n{idempotency_key}"
         digest = hashlib.sha256(request.model_dump_json(exclude_unset=True).encode()).hexdigest()
         if earlier := self._made_with(caller, idempotency_key, digest):
             return earlier
+        with self._store.db.read() as db:
+            self._require_room(db, caller.group, adding=1)  # before `build`, which may be slow
         row = SessionRow(idempotency_key=idempotency_key, request_digest=digest, **vars(caller))
         add_rest = build(row)
         try:
             with self._store.db.write() as db:
                 db.add(row)
                 db.flush()
+                self._require_room(db, caller.group, adding=0)
                 add_rest(db)
         except IntegrityError:
             if twin := self._made_with(caller, idempotency_key, digest):
                 return twin
             raise
         return row.id
+
+    def _require_room(self, db: Transaction, group: str, adding: int) -> None:
+        unended = select(func.count(SessionRow.id)).where(SessionRow.state.in_(OPEN))
+        if db.execute(unended.filter_by(group=group)).scalar_one() + adding > self.most_open:
+            raise ConflictError(
+                f"a group may have {self.most_open} sessions running or paused; end one first"
+            )
 
     def _made_with(self, caller: Caller, key: str | None, digest: str) -> str | None:
         if key is None:
@@ -141,6 +157,7 @@ class Sessions:
             if row.state not in ENDED:
                 raise ConflictError(f"the session is {row.state}; cancel it before deleting it")
             db.delete(row)
+            db.execute(delete(JobRow).filter_by(session_id=id))
             db.execute(delete(MarkRow).filter_by(session_id=id, specimen_id=None))
         self._store.blobs.delete_folder(f"sessions/{id}")
 

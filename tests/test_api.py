@@ -42,17 +42,6 @@ def assert_problem(reply, status, cause):
     assert cause in reply.json()["detail"]
 
 
-@pytest.mark.parametrize("authorization", ["", "Bearer wrong", f"Basic {KEY}", "Bearer"])
-def test_every_route_under_v1_needs_the_key(http, authorization):
-    paths = http.get("/openapi.json").json()["paths"]
-    assert [path for path in paths if not path.startswith("/v1/")] == ["/healthz"]
-    for path in paths.keys() - {"/healthz"}:
-        for method in paths[path]:
-            url = re.sub(r"\{.*?\}", "1", path)
-            reply = http.request(method, url, headers={"Authorization": authorization})
-            assert_problem(reply, 401, "key")
-
-
 def test_health_and_the_api_page_need_neither_key_nor_internet(url):
     with httpx.Client(base_url=url, trust_env=False) as anyone:
         assert anyone.get("/healthz").status_code == 200

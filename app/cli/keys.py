@@ -1,3 +1,102 @@
+"""`dwellwise keys`: who may do what, and who did."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated
+
 import typer
 
+from app.cli.terminal import AsJson, show, tell
+
+keys = typer.Typer(help="Make and revoke keys, and see who did what.", no_args_is_help=True)
 commands = typer.Typer()
+commands.add_typer(keys, name="keys")
+
+EVERY_GROUP = "(every group)"
+
+
+class Role(StrEnum):
+    viewer = "viewer"
+    operator = "operator"
+    instrument = "instrument"
+    admin = "admin"
+
+
+@keys.command()
+def create(
+    name: Annotated[str, typer.Argument(help="A person's, or a bridged instrument's.")],
+    role: Annotated[Role, typer.Option()],
+    group: Annotated[
+        str | None,
+        typer.Option(help="Left out: a person is in `default`; an instrument serves every group."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a key, and print it this once."""
+    from dwellwise import Client
+
+    with Client() as client:
+        made = client.create_key(name, role, group)
+    tell("made", [f"key {made.id} for {made.name}, {made.role} of {made.group or EVERY_GROUP}"])
+    show(made, as_json, [(made.key,)])
+
+
+@keys.command("list")
+def list_keys(limit: int = 1000, offset: int = 0, as_json: AsJson = False) -> None:
+    """List the keys, newest first."""
+    from dwellwise import Client
+
+    with Client() as client:
+        found = client.keys(limit, offset)
+    rows = [
+        (k.id, _when(k.created_at), _when(k.revoked_at), k.role, k.group or EVERY_GROUP, k.name)
+        for k in found
+    ]
+    show(found, as_json, [("ID", "MADE", "REVOKED", "ROLE", "GROUP", "NAME"), *rows])
+
+
+@keys.command()
+def revoke(
+    id: Annotated[str, typer.Argument(help="The key's id, from `keys list`.")],
+    as_json: AsJson = False,
+) -> None:
+    """End a key on every replica, with the browsers that it signed in."""
+    from dwellwise import Client
+
+    with Client() as client:
+        ended = client.revoke_key(id)
+    show(ended, as_json, [(f"Revoked the {ended.role} key of {ended.name}",)])
+
+
+@keys.command()
+def me(as_json: AsJson = False) -> None:
+    """Show whom your key stands for."""
+    from dwellwise import Client
+
+    with Client() as client:
+        holder = client.me()
+    rows = [("name", holder.name), ("role", holder.role), ("group", holder.group or EVERY_GROUP)]
+    show(holder, as_json, rows)
+
+
+@keys.command()
+def record(
+    who: Annotated[str | None, typer.Option(help="Only this person's or instrument's.")] = None,
+    subject: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only on this session, specimen, ...")
+    ] = None,
+    before: Annotated[int | None, typer.Option(help="Only entries below this number.")] = None,
+    limit: int = 100,
+    as_json: AsJson = False,
+) -> None:
+    """Show who started, changed or deleted what, newest first."""
+    from dwellwise import Client
+
+    with Client() as client:
+        found = client.actions(who, subject, before, limit)
+    rows = [(a.id, _when(a.at), a.who, a.group, a.action, a.subject) for a in found]
+    show(found, as_json, [("NO.", "WHEN", "WHO", "GROUP", "ACTION", "SUBJECT"), *rows])
+
+
+def _when(at: datetime | None) -> str | None:
+    return f"{at.astimezone():%Y-%m-%d %H:%M}" if at else None

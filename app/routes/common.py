@@ -6,6 +6,8 @@ from typing import Annotated, Any
 from fastapi import Depends, Header, Path, Query, Request, Response
 
 from dwellwise import npy
+from dwellwise.wire.access import Holder
+from services.access.keyring import Keyring
 from services.service import Service
 from services.storage.store import Caller
 
@@ -22,6 +24,16 @@ async def _caller(request: Request) -> Caller:
     return request.state.caller
 
 
+async def _holder(request: Request) -> Holder:
+    return request.state.holder
+
+
+async def _keyring(request: Request) -> Keyring:
+    return request.app.state.keyring
+
+
+TheHolder = Annotated[Holder, Depends(_holder)]
+TheKeyring = Annotated[Keyring, Depends(_keyring)]
 TheService = Annotated[Service, Depends(_service)]
 TheCaller = Annotated[Caller, Depends(_caller)]
 IdempotencyKey = Annotated[str | None, Header(min_length=1, max_length=255)]

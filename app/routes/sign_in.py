@@ -1,7 +1,8 @@
-"""Signing a browser in."""
+"""Signing a browser in and out."""
 
 from fastapi import APIRouter, Request
 
+from app.routes.common import TheHolder, TheKeyring
 from dwellwise.wire.base import Reply
 
 router = APIRouter(tags=["signing in"])
@@ -9,7 +10,7 @@ router = APIRouter(tags=["signing in"])
 
 class Token(Reply):
     token: str
-    """Serves as a bearer key for 30 days, or until the server's key changes."""
+    """Serves as its key does for 30 days, or until that key is revoked or changed."""
 
 
 class Link(Reply):
@@ -18,12 +19,18 @@ class Link(Reply):
 
 
 @router.post("/sign-in")
-async def sign_in(request: Request) -> Token:
-    """Trade the key, or a link's code in its place, for a token that a browser may keep."""
-    return Token(token=request.app.state.keyring.new_token())
+def sign_in(holder: TheHolder, keyring: TheKeyring) -> Token:
+    """Trade a key, or a link's code in its place, for a token that a browser may keep."""
+    return Token(token=keyring.new_token(holder))
+
+
+@router.delete("/sign-in", status_code=204)
+def sign_out(request: Request, keyring: TheKeyring) -> None:
+    """End the token that sends this. A key is left as it is."""
+    keyring.end_token(request.state.secret)
 
 
 @router.post("/sign-in-links", status_code=201)
-async def create_link(request: Request) -> Link:
-    """A link such as `serve` prints. It lasts for a day, or for ten minutes once it is used."""
-    return Link(link=request.app.state.keyring.new_link())
+def create_link(holder: TheHolder, keyring: TheKeyring) -> Link:
+    """A link with the caller's rights. It lasts for a day, or for ten minutes once it is used."""
+    return Link(link=keyring.new_link(holder))

@@ -13,6 +13,7 @@ from pydantic_core import to_jsonable_python
 from dwellwise.connection import Connection, DwellwiseError
 from dwellwise.session import Session
 from dwellwise.specimen import Specimen
+from dwellwise.wire.access import Action, Holder, KeyInfo, NewKey
 from dwellwise.wire.forecasts import Forecast
 from dwellwise.wire.instruments import InstrumentInfo
 from dwellwise.wire.scorers import JobInfo, ScorerInfo
@@ -152,6 +153,39 @@ class Client:
 
     def scorers(self) -> list[ScorerInfo]:
         return [ScorerInfo.model_validate(each) for each in self.connection.get("/scorers")]
+
+    def me(self) -> Holder:
+        """Whom this client's key stands for."""
+        return Holder.model_validate(self.connection.get("/me"))
+
+    def create_key(self, name: str, role: str, group: str | None = None) -> NewKey:
+        """The fields of `KeyRequest`. Only this reply holds the key itself."""
+        body = {"name": name, "role": role, "group": group}
+        return NewKey.model_validate(self.connection.post("/keys", body))
+
+    def keys(self, limit: int = 1000, offset: int = 0) -> list[KeyInfo]:
+        """Newest first, revoked ones included."""
+        page = self.connection.get("/keys", limit=limit, offset=offset)
+        return [KeyInfo.model_validate(each) for each in page]
+
+    def revoke_key(self, id: str) -> KeyInfo:
+        """Once this returns, no replica admits the key, nor a browser that it signed in."""
+        return KeyInfo.model_validate(self.connection.post(f"/keys/{_segment(id)}/revoke"))
+
+    def sign_in_link(self) -> str:
+        """Relative to the server's URL. It signs a browser in with this client's rights."""
+        return self.connection.post("/sign-in-links")["link"]
+
+    def actions(
+        self,
+        who: str | None = None,
+        subject: str | None = None,
+        before: int | None = None,
+        limit: int = 100,
+    ) -> list[Action]:
+        """Who started, changed or deleted what, newest first. `before` is an action's id."""
+        page = self.connection.get("/actions", who=who, subject=subject, before=before, limit=limit)
+        return [Action.model_validate(each) for each in page]
 
 
 def _segment(id: str) -> str:

@@ -1,23 +1,39 @@
-"""The instruments that bridges have announced. One session owns each, and the others queue."""
+"""The instruments that bridges have announced. One session owns each, and the others queue.
 
-from sqlalchemy import Select, select
+An instrument serves every group, unless the newest key that was made for it names one.
+"""
 
-from dwellwise.wire.instruments import Capabilities, InstrumentInfo
+from sqlalchemy import Select, func, select
+
+from dwellwise.wire.instruments import ANOTHER_GROUP, Capabilities, InstrumentInfo
 from dwellwise.wire.sessions import ENDED
+from models.access import KeyRow
 from models.acquisition import InstrumentRow
 from models.base import now
 from models.sessions import SessionRow
+from services.access.groups import confined_to, confinement
 from services.errors import NotFoundError
 from services.storage.database import Transaction
 from services.storage.store import Store
+
+_RESERVED_FOR = (
+    select(KeyRow.group)
+    .where(KeyRow.role == "instrument", KeyRow.name == InstrumentRow.name)
+    .order_by(KeyRow.created_at.desc())
+    .limit(1)
+    .scalar_subquery()
+)
 
 
 def why_queued(db: Transaction, session: SessionRow) -> str | None:
     """A paused session keeps its instrument: its specimen is still under the beam."""
     if session.instrument is None or session.state in ENDED:
         return None
-    owner = db.scalar(_queue(session.instrument).limit(1))
-    return None if owner == session.id else f"session {owner} owns {session.instrument}"
+    owner = next(iter(_queue(db, session.instrument, session.group)), session.id)
+    if owner == session.id:
+        return None
+    named = "another group's session" if owner == ANOTHER_GROUP else f"session {owner}"
+    return f"{named} owns {session.instrument}"
 
 
 class Roster:
@@ -31,20 +47,29 @@ class Roster:
 
     def info(self, name: str) -> InstrumentInfo:
         with self._store.db.read() as db:
-            if (row := db.get(InstrumentRow, name)) is None:
+            if (row := db.scalar(_within_reach().filter_by(name=name))) is None:
                 raise NotFoundError(f"no `dwellwise bridge` has announced an instrument {name!r}")
             return _describe(db, row)
 
     def page(self, limit: int, offset: int) -> list[InstrumentInfo]:
-        query = select(InstrumentRow).order_by(InstrumentRow.name).limit(limit).offset(offset)
+        query = _within_reach().order_by(InstrumentRow.name).limit(limit).offset(offset)
         with self._store.db.read() as db:
             return [_describe(db, row) for row in db.scalars(query)]
 
 
-def _queue(name: str) -> Select[str]:
-    unended = select(SessionRow.id).where(SessionRow.state.not_in(ENDED))
-    return unended.filter_by(instrument=name).order_by(SessionRow.created_at, SessionRow.id)
+def _within_reach() -> Select[InstrumentRow]:
+    query, group = select(InstrumentRow), confinement()
+    return query.where(func.coalesce(_RESERVED_FOR, group) == group) if group else query
+
+
+def _queue(db: Transaction, name: str, reader: str | None) -> list[str]:
+    """Every group's sessions take their turn, but only the reader's group's are named."""
+    query = select(SessionRow.id, SessionRow.group).where(SessionRow.state.not_in(ENDED))
+    query = query.filter_by(instrument=name).order_by(SessionRow.created_at, SessionRow.id)
+    with confined_to(None):
+        rows = db.execute(query).all()
+    return [id if reader in (None, group) else ANOTHER_GROUP for id, group in rows]
 
 
 def _describe(db: Transaction, row: InstrumentRow) -> InstrumentInfo:
-    return InstrumentInfo.model_validate(vars(row) | {"queue": db.scalars(_queue(row.name)).all()})
+    return InstrumentInfo.model_validate(vars(row) | {"queue": _queue(db, row.name, confinement())})

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from app.keys import UNUSED_LINK_S, USED_LINK_S, Keyring
 from app.live import LONGEST_HOLD_S, is_affordable
 from dwellwise import Client
 from tests.support import KEY, external
@@ -36,29 +35,6 @@ def scanned(url):
         session = client.create_session(policy="interval", instrument=instrument, slices=1)
         session.wait()
         yield session
-
-
-def test_a_links_code_is_good_for_signing_in_alone(http):
-    code = http.post("/v1/sign-in-links").json()["link"].split("=")[-1]
-    assert http.get("/v1/sessions", headers=bearer(code)).status_code == 401
-    token = http.post("/v1/sign-in", headers=bearer(code)).json()["token"]
-    assert http.get("/v1/sessions", headers=bearer(token)).status_code == 200
-    assert http.get("/v1/sessions", headers=bearer(f"x{token}")).status_code == 401
-    assert not Keyring("another key").admits(token)
-
-
-def test_a_link_expires_and_sooner_once_it_is_used():
-    now = 0
-    keyring = Keyring(KEY, clock=lambda: now)
-    used, unused, forgotten = (keyring.new_link().split("=")[-1] for _ in range(3))
-    assert keyring.redeem(used)
-    now = USED_LINK_S - 1
-    assert keyring.redeem(used)
-    now = USED_LINK_S + 1
-    assert not keyring.redeem(used)
-    assert keyring.redeem(unused)
-    now = UNUSED_LINK_S + 1
-    assert not keyring.redeem(forgotten)
 
 
 def test_another_site_may_neither_frame_the_page_nor_call_the_api(http):

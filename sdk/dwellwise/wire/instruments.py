@@ -10,6 +10,7 @@ from dwellwise.exposure import Exposure, Timing
 from dwellwise.wire.base import Name, Nanometres, Reply, Request, Scans, Side
 
 INSTRUMENT_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+ANOTHER_GROUP = "another-group"
 
 Nanoseconds = Annotated[float, Field(gt=0, le=1e14)]
 
@@ -105,7 +106,8 @@ class InstrumentInfo(Reply):
     capabilities: dict[str, object]
     announced_at: datetime
     queue: list[str]
-    """The ids of its unended sessions, oldest first. The first one owns the instrument."""
+    """The ids of its unended sessions, oldest first, with `another-group` in place of those out of
+    the caller's reach. The first one owns the instrument."""
 
 
 class Fault(Request):

@@ -27,6 +27,8 @@ class SpecimenRequest(Request):
 class SpecimenInfo(Reply):
     id: str
     name: str
+    owner: str
+    group: str
     created_at: datetime
     slices: int
     height: int

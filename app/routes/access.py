@@ -1,0 +1,51 @@
+"""Keys, and the record of who did what."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from app.routes.common import LARGEST_INTEGER, Limit, Offset, TheHolder, TheKeyring, TheService
+from dwellwise.wire.access import Action, Holder, KeyInfo, KeyRequest, NewKey
+from dwellwise.wire.base import Name
+from services.access.record import actions
+
+router = APIRouter(tags=["access"])
+
+Before = Annotated[
+    int | None, Query(ge=0, le=LARGEST_INTEGER, description="The last id of the last page")
+]
+
+
+@router.get("/me")
+async def read_holder(holder: TheHolder) -> Holder:
+    """Whom the caller's key stands for."""
+    return holder
+
+
+@router.post("/keys", status_code=201)
+def create_key(body: KeyRequest, keyring: TheKeyring) -> NewKey:
+    return keyring.create(body)
+
+
+@router.get("/keys")
+def list_keys(keyring: TheKeyring, limit: Limit = 100, offset: Offset = 0) -> list[KeyInfo]:
+    """Newest first, revoked ones included."""
+    return keyring.page(limit, offset)
+
+
+@router.post("/keys/{id}/revoke")
+def revoke_key(id: str, keyring: TheKeyring) -> KeyInfo:
+    """Takes a second. From its reply on, no replica admits the key, its links or its tokens."""
+    return keyring.revoke(id)
+
+
+@router.get("/actions")
+def list_actions(
+    service: TheService,
+    who: Name | None = None,
+    subject: Name | None = None,
+    before: Before = None,
+    limit: Limit = 100,
+) -> list[Action]:
+    """Who started, changed or deleted what, newest first."""
+    return actions(service.store, who, subject, before, limit)
