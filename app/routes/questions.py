@@ -18,6 +18,7 @@ from app.routes.common import (
     read_array_body,
 )
 from dwellwise.wire.sessions import ENDED, Batch, Claim, CutReport, Failure, QuestionRecord
+from services import meters
 from services.geometry import Rect
 
 LOOK_AGAIN_S = 2  # in case another replica's signal got lost
@@ -31,13 +32,17 @@ async def open_questions(
 ) -> Batch:
     """The unanswered questions, after waiting up to `wait` seconds for there to be any."""
     loop, news = asyncio.get_running_loop(), asyncio.Event()
-    deadline = loop.time() + wait
+    began, is_our_wait = loop.time(), True
+    deadline = began + wait
     with service.signals.listening(id, lambda: loop.call_soon_threadsafe(news.set)):
         while True:
             news.clear()
             batch = await run_in_threadpool(service.exchange.batch, id)
+            is_our_wait &= batch.state == "running" and not batch.reason
             is_over = loop.time() >= deadline or service.signals.closed.is_set()
             if batch.questions or batch.state in ENDED or is_over:
+                if is_our_wait:
+                    meters.INSTRUMENT_WAIT.observe(loop.time() - began)
                 return batch
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(min(deadline, loop.time() + LOOK_AGAIN_S)):

@@ -9,6 +9,7 @@ from dwellwise.wire.sessions import Batch, QuestionRecord, SessionRequest
 from models.acquisition import QuestionRow
 from models.base import now
 from models.sessions import EventRow, SessionRow
+from services import meters
 from services.acquisition.guards import COPY, OUT_OF_FOCUS, Verdict
 from services.acquisition.inspection import Inspector
 from services.acquisition.ledger import book_answer, book_failure
@@ -90,6 +91,7 @@ class Exchange:
                 self._store.blobs.delete_folder(folder)
                 raise
             if question.blob == key:
+                meters.ANSWER_BYTES.observe(len(body))
                 if is_news:
                     self._signals.send(question.session_id)
                 return is_news

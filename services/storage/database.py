@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from alembic import command
 from alembic.util import CommandError
-from sqlalchemy import URL, make_url
+from sqlalchemy import URL, Connection, make_url
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import Session
 
@@ -17,6 +17,13 @@ from services.storage import postgres, sqlite
 Transaction = Session  # here a "session" is an acquisition
 
 BACKENDS = {"sqlite": sqlite, "postgresql": postgres, "postgres": postgres}
+
+
+def upgrade(connection: Connection, revision: str) -> None:
+    try:
+        command.upgrade(migrations.config(connection), revision)
+    except CommandError as error:
+        raise ConflictError(f"a newer release wrote this database ({error})") from error
 
 
 class Database:
@@ -38,10 +45,7 @@ class Database:
 
     def migrate(self, revision: str = "head") -> None:
         with self._backend.migrating(self.writing) as connection:
-            try:
-                command.upgrade(migrations.config(connection), revision)
-            except CommandError as error:
-                raise ConflictError(f"a newer release wrote this database ({error})") from error
+            upgrade(connection, revision)
 
     def read(self) -> Transaction:
         """Sees one moment of the database. Rows stay readable after the `with` block."""
