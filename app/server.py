@@ -1,5 +1,6 @@
 """Runs the application under uvicorn."""
 
+import asyncio
 import signal
 import socket
 import threading
@@ -15,8 +16,10 @@ from app.keys import admin_key, write_private
 from app.observer import Observer
 from app.settings import Settings
 from dwellwise import local
+from services import logs
 from services.service import Service, Vigil
-from services.storage.store import Location
+
+IN_FLIGHT_S = 20  # what a stop allows the requests that are under way
 
 
 class _Server(uvicorn.Server):
@@ -31,30 +34,37 @@ class _Server(uvicorn.Server):
         self._on_listening(self.servers[0].sockets[0].getsockname()[1])
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self.state.live.stop()
+        # Any sooner, and clients would ask again and again for as long as we still listen.
+        asyncio.get_running_loop().call_later(self.config.timeout_lame_duck, self._end_waits)
         await super().shutdown(sockets)
+
+    def _end_waits(self) -> None:
+        self.state.service.signals.close()
+        self.state.live.stop()
 
 
 @contextmanager
 def _prepared(settings: Settings, on_listening: Callable[[int], None]) -> Iterator[_Server]:
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    database_url = settings.database_url.get_secret_value() if settings.database_url else None
     webhook_url = str(settings.webhook_url.get_secret_value()) if settings.webhook_url else None
     vigil = Vigil(settings.min_free_mb, webhook_url, settings.heartbeat_s)
-    service = Service(Location(settings.data_dir.resolve(), database_url), vigil)
+    service = Service(settings.location(), vigil)
     with service.running():
-        app = create_app(service, admin_key(settings))
+        logs.hide(key := admin_key(settings))
+        app = create_app(service, key)
         config = uvicorn.Config(
             Observer(app),
             settings.host,
             settings.port,
             ssl_certfile=settings.tls_cert,
             ssl_keyfile=settings.tls_key,
-            log_level="warning",
+            log_config=None,
+            access_log=False,
             lifespan="off",
             ws="none",
             timeout_keep_alive=600,  # a client's connection lies idle for as long as it scans
-            timeout_graceful_shutdown=2,  # long polls would hold up a stop
+            timeout_lame_duck=settings.drain_s,
+            timeout_graceful_shutdown=IN_FLIGHT_S,
         )
         with closing(app.state.downloads):
             yield _Server(config, on_listening, app)
@@ -62,6 +72,7 @@ def _prepared(settings: Settings, on_listening: Callable[[int], None]) -> Iterat
 
 def serve(settings: Settings, announce: Callable[[str, str], None]) -> None:
     """Serve until interrupted. `announce` gets the URL, and the link that signs a browser in."""
+    logs.start(settings.log_level)
     with ExitStack() as stack:
 
         def on_listening(port: int) -> None:

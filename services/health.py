@@ -1,6 +1,7 @@
 """Whether the store works, and what it holds. Every replica gives the same figures."""
 
 import errno
+import logging
 from collections.abc import Iterator
 from typing import get_args
 
@@ -15,19 +16,24 @@ from services.storage.store import Store
 
 JOB_STATES = ("queued", "running", "finished", "failed", "cancelled")
 
-
-def probe_database(store: Store) -> None:
-    with store.db.read() as db:
-        db.execute(select(SessionRow.id).limit(1))
+log = logging.getLogger(__name__)
 
 
-def probe_blobs(store: Store) -> None:
-    """A full store passes, as users must still reach it to read and to make room."""
+def find_fault(store: Store) -> str | None:
+    """It names no address and no cause, which only the log gets."""
+    part = "database"
     try:
+        with store.db.read() as db:
+            db.execute(select(1))
+        part = "blob store"
+        store.check()
         store.blobs.delete(store.blobs.put("probes", b""))
-    except OSError as error:
-        if error.errno != errno.ENOSPC:
-            raise
+    except Exception as error:
+        # A full store passes, as users must still reach it to read and to make room.
+        if not isinstance(error, OSError) or error.errno != errno.ENOSPC:
+            log.warning("the %s does not work: %s", part, error)
+            return f"the {part} does not work"
+    return None
 
 
 class Census(Collector):
@@ -43,5 +49,6 @@ class Census(Collector):
             for state, count in (dict.fromkeys(states, 0) | dict(rows)).items():
                 gauge.add_metric([state], count)
             yield gauge
-        free = self._store.blobs.free_bytes()
-        yield GaugeMetricFamily("dwellwise_free_bytes", "Room left for pixels", free)
+        if self._store.location.bucket is None:  # a bucket does not tell
+            free = self._store.blobs.free_bytes()
+            yield GaugeMetricFamily("dwellwise_free_bytes", "Room left for pixels", free)

@@ -27,14 +27,14 @@ class MetricsResponse(Response):
 @keyless.get("/readyz", responses={503: _NOT_READY})
 async def readiness(request: Request) -> dict[str, str]:
     """Whether the database and the blob store work, and the server is not stopping."""
-    if faults := await request.app.state.readiness.faults():
-        raise HTTPException(503, "; ".join(faults))
+    if fault := await request.app.state.readiness.fault():
+        raise HTTPException(503, fault)
     return {"status": "ready"}
 
 
 @router.get("/metrics", response_class=MetricsResponse)
 async def read_metrics(request: Request, service: TheService) -> MetricsResponse:
     """For Prometheus. A server that is not ready leaves out the store's figures."""
-    READY.set(is_ready := not await request.app.state.readiness.faults())
+    READY.set(is_ready := not await request.app.state.readiness.fault())
     sources = [REGISTRY, Census(service.store)] if is_ready else [REGISTRY]
     return MetricsResponse(await run_in_threadpool(b"".join, map(generate_latest, sources)))
