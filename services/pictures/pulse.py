@@ -2,7 +2,7 @@
 
 from sqlalchemy import func, select
 
-from dwellwise.wire.base import Reply
+from dwellwise.wire.base import Rectangle, Reply
 from dwellwise.wire.sessions import Event, SessionInfo
 from models.acquisition import QuestionRow
 from models.sessions import EventRow, SessionRow
@@ -22,14 +22,10 @@ class Update(Reply):
     """Those that this stream has not yet sent."""
 
 
-class Outline(Reply):
+class Outline(Rectangle):
     """A question without its mask."""
 
     id: int
-    top: int
-    bottom: int
-    a: int
-    b: int
     k: int
     scans: int
     lit_pixels: int

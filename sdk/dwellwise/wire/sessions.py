@@ -7,7 +7,16 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from dwellwise.wire.base import MAX_SCANS, MAX_SLICES, Name, Nanometres, Reply, Request, Scans
+from dwellwise.wire.base import (
+    MAX_SCANS,
+    MAX_SLICES,
+    Name,
+    Nanometres,
+    Rectangle,
+    Reply,
+    Request,
+    Scans,
+)
 from dwellwise.wire.instruments import Bridged, External, Simulated
 from dwellwise.wire.interval import IntervalOptions
 from dwellwise.wire.targeted import MissedShare, Region, TargetedOptions
@@ -125,6 +134,8 @@ class Change(Reply):
 class SessionInfo(Reply):
     id: str
     name: str | None
+    owner: str
+    group: str
     kind: str
     state: State
     reason: str | None
@@ -143,15 +154,11 @@ class SessionInfo(Reply):
     """To the scorer and the regions of `settings`, oldest first."""
 
 
-class Question(Reply):
+class Question(Rectangle):
     """Scan rows [top, bottom) and columns [a, b) of a slice, `scans` times."""
 
     id: int
     slice: int
-    top: int
-    bottom: int
-    a: int
-    b: int
     k: int
     scans: int
     mask: str | None
@@ -164,10 +171,6 @@ class Question(Reply):
     """The last try was out of focus."""
     status: str = "open"
     """`open`, `claimed`, `answered`, `failed` or `superseded`."""
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.bottom - self.top, self.b - self.a
 
     def lit(self) -> np.ndarray:
         """Which pixels of the rectangle the beam visits."""
