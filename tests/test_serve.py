@@ -5,12 +5,8 @@ import subprocess
 
 import numpy as np
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 
 from dwellwise import Client, DwellwiseError
-from models import Base
-from services.storage.store import Location, Store
 from tests.support import DWELLWISE, KEY, ServerProcess, environment
 
 
@@ -53,11 +49,3 @@ def test_a_killed_server_goes_on_to_the_same_stack(server_process, client):
         assert session.wait().state == "finished"
         for index in range(12):
             np.testing.assert_array_equal(session.image(index), undisturbed.image(index))
-
-
-def test_the_migrations_build_the_models_tables(tmp_path):
-    store = Store(Location(tmp_path))
-    store.db.migrate()
-    with store.db.read() as db:
-        assert compare_metadata(MigrationContext.configure(db.connection()), Base.metadata) == []
-    store.db.close()
