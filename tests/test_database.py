@@ -15,7 +15,7 @@ from models.sessions import EventRow, SessionRow
 from services.errors import ConflictError
 from services.storage import sqlite
 from services.storage.database import Database
-from services.storage.postgres import MIGRATION_LOCK
+from services.storage.postgres import lock
 from tests.postgres import PASSWORD, free_port
 from tests.support import DWELLWISE, ServerProcess, environment
 
@@ -78,7 +78,7 @@ def test_servers_that_start_at_once_migrate_once(postgres, tmp_path):
     try:
         with ThreadPoolExecutor() as pool, database.reading.connect() as holder:
             # Both get as far as the migration before either may begin it.
-            holder.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+            lock(holder, "migrations")
             starts = [pool.submit(server.start) for server in servers]
             while holder.scalar(text("SELECT count(*) FROM pg_locks WHERE NOT granted")) < 2:
                 assert not any(start.done() for start in starts)

@@ -1,8 +1,10 @@
 """HTTP to a server: the key, safe retries, and errors that carry the server's message."""
 
+import io
 import os
 import ssl
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from dwellwise import local, npy
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 RETRY_DELAYS_S = (0.1, 0.5, 1.5)
+MOST_THROTTLED_S = 120
 AWAY = (502, 503, 504)  # from a proxy without a replica, or a replica without its storage
 
 
@@ -54,21 +57,17 @@ class Connection:
         self._http.close()
 
     def request(self, method: str, path: str, **options: Any) -> httpx.Response:
-        """Send a request under /v1. One that is safe to repeat is retried on a passing fault."""
-        repeatable = method in ("GET", "PUT") or "Idempotency-Key" in options.get("headers", {})
-        delays = list(RETRY_DELAYS_S if repeatable else ())
+        """Send a request under /v1, waiting out a rate limit, which refuses before it acts."""
+        give_up_at = time.monotonic() + MOST_THROTTLED_S
         while True:
-            try:
-                reply = self._http.request(method, f"/v1{path}", **options)
-            except httpx.TransportError as error:
-                if not delays:
-                    raise UnreachableError(
-                        f"cannot reach {self._http.base_url}: {error}"
-                    ) from error
-            else:
-                if reply.status_code not in AWAY or not delays:
-                    break
-            time.sleep(delays.pop(0))
+            reply = self._send(method, path, options)
+            wait_s = reply.headers.get("retry-after", "")
+            is_throttled = reply.status_code == 429 and wait_s.isdecimal()
+            if not is_throttled or time.monotonic() + int(wait_s) > give_up_at:
+                break
+            time.sleep(max(int(wait_s), 1))
+            if isinstance(content := options.get("content"), io.IOBase):
+                content.seek(0)
         # httpx's stream points back at its reply, which would keep both bodies until a collection.
         reply.stream = httpx.ByteStream(b"")
         if not reply.is_success:
@@ -76,6 +75,20 @@ class Connection:
             message = reply.json()["detail"] if is_problem else f"{reply.status_code} {reply.text}"
             raise DwellwiseError(message, reply.status_code)
         return reply
+
+    def _send(self, method: str, path: str, options: dict[str, Any]) -> httpx.Response:
+        """A request that is safe to repeat is retried on a passing fault."""
+        repeatable = method in ("GET", "PUT") or "Idempotency-Key" in options.get("headers", {})
+        for delay_s in RETRY_DELAYS_S if repeatable else ():
+            with suppress(httpx.TransportError):
+                reply = self._http.request(method, f"/v1{path}", **options)
+                if reply.status_code not in AWAY:
+                    return reply
+            time.sleep(delay_s)
+        try:
+            return self._http.request(method, f"/v1{path}", **options)
+        except httpx.TransportError as error:
+            raise UnreachableError(f"cannot reach {self._http.base_url}: {error}") from error
 
     def get(self, path: str, **query: object) -> Any:
         return self.request("GET", path, params=_given(query)).json()

@@ -57,6 +57,11 @@ class Database:
         with self._writer, Session(self.writing, expire_on_commit=False) as db, db.begin():
             yield db
 
+    def lock(self, db: Transaction, name: str) -> None:
+        """Other writers that lock this name wait for the transaction's end, as all do on SQLite."""
+        if self.is_shared:
+            postgres.lock(db.connection(), name)
+
     def close(self) -> None:
         self.reading.dispose()
         self.writing.dispose()

@@ -10,7 +10,6 @@ from sqlalchemy.exc import OperationalError
 
 from services.errors import InvalidError, UnavailableError
 
-MIGRATION_LOCK = 0x6477656C  # any number that other users of the database are unlikely to take
 DISK_FULL = "53100"  # SQLSTATE
 POOL = 12  # connections for reading, and as many for writing: three replicas fit the default 100
 
@@ -41,8 +40,12 @@ def engines(url: URL) -> tuple[Engine, Engine]:
 def migrating(engine: Engine) -> Iterator[Connection]:
     """Servers that start at once take turns."""
     with engine.begin() as connection:
-        connection.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+        lock(connection, "migrations")
         yield connection
+
+
+def lock(connection: Connection, name: str) -> None:
+    connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(f"dwellwise {name}"))))
 
 
 def _engine(url: URL, isolation_level: str) -> Engine:
