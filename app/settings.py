@@ -7,6 +7,7 @@ from pydantic import Field, FilePath, HttpUrl, Secret, SecretStr, model_validato
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from dwellwise import local
+from services.jobs.capacity import SLOTS, Capacity, Cluster
 from services.storage.s3 import Bucket
 from services.storage.store import Location
 
@@ -22,6 +23,11 @@ class Settings(BaseSettings):
     s3_region: str = "us-east-1"
     s3_access_key: SecretStr | None = None
     s3_secret_key: SecretStr | None = None
+    scheduler: str | None = Field(None, pattern=r"^([\w.-]+|\[[0-9a-fA-F:]+\]):[0-9]{1,5}$")
+    """`host:port` of the Dask scheduler. Left out, the server runs its jobs itself."""
+    cluster_secret: SecretStr | None = Field(None, min_length=32)
+    long_jobs: int = Field(SLOTS["long"], ge=0, le=64)
+    short_jobs: int = Field(SLOTS["short"], ge=0, le=64)
     api_key: SecretStr | None = None
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
@@ -43,12 +49,20 @@ class Settings(BaseSettings):
             raise ValueError("tls_key needs tls_cert")
         if self.heartbeat_s and not self.webhook_url:
             raise ValueError("heartbeat_s needs webhook_url")
+        if bool(self.scheduler) != bool(self.cluster_secret):
+            raise ValueError("scheduler and cluster_secret need each other")
         self._bucket()
         return self
 
     def location(self) -> Location:
         database_url = self.database_url.get_secret_value() if self.database_url else None
         return Location(self.data_dir.resolve(), database_url, self._bucket())
+
+    def capacity(self) -> Capacity:
+        cluster = None
+        if self.scheduler and self.cluster_secret:
+            cluster = Cluster(self.scheduler, self.cluster_secret.get_secret_value())
+        return Capacity({"long": self.long_jobs, "short": self.short_jobs}, cluster)
 
     def _bucket(self) -> Bucket | None:
         if self.s3_endpoint and self.s3_bucket and self.s3_access_key and self.s3_secret_key:

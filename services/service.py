@@ -19,6 +19,7 @@ from services.acquisition.supervisor import Supervisor
 from services.acquisition.watchdog import Watchdog
 from services.acquisition.webhook import Webhook
 from services.errors import ConflictError
+from services.jobs.capacity import Capacity
 from services.jobs.queue import Jobs
 from services.library import Library
 from services.sessions import Sessions
@@ -49,12 +50,12 @@ class Part(Protocol):
 
 
 class Service:
-    def __init__(self, location: Location, vigil: Vigil) -> None:
+    def __init__(self, location: Location, vigil: Vigil, capacity: Capacity | None = None) -> None:
         self.store = store = Store(location)
         self.signals = Signals(store.db)
         self.leases = Leases(store.db)
         self.specimens = Specimens(store)
-        self.jobs = Jobs(store)
+        self.jobs = Jobs(store, self.leases, capacity or Capacity())
         self.library = Library(store, self.specimens, self.jobs)
         self.sessions = Sessions(store, self.signals)
         self.roster = Roster(store)
@@ -93,6 +94,7 @@ class Service:
             stack.enter_context(threadpool_limits(1, "blas"))
             stack.callback(self.store.db.close)
             self.store.db.migrate()
+            self.store.seal()
             self.uploads.clear()
             heart = [Chore("heartbeat", self.leases.beat)] if self.store.db.is_shared else []
             parts: tuple[Part, ...] = (

@@ -11,6 +11,7 @@ from services.errors import ConflictError, InvalidError
 
 if TYPE_CHECKING:
     from dwellwise import Client
+    from dwellwise.wire.benchmarks import BenchmarkSettings
     from dwellwise.wire.scorers import ScorerInfo
 
 commands = typer.Typer()
@@ -41,56 +42,50 @@ def benchmark(
     pixel_size_nm: PixelSize = None,
     data_bar: DataBar = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
+    job: Annotated[
+        bool, typer.Option("--job", help="Upload the stack, and run as a job of the server's.")
+    ] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Repeat the experiments of Sznitman et al. (2013) on a labelled stack, in simulation."""
+    from pydantic import ValidationError
+
     from dwellwise import Client
-    from dwellwise.wire.instruments import Capabilities
-    from services.benchmark import figures, report
-    from services.benchmark.experiments import Experiment, eight_bit
-    from services.benchmark.table import METHODS
+    from dwellwise.wire.benchmarks import BenchmarkSettings
+    from services.benchmark.remote import run_as_job
+    from services.benchmark.suite import run_suite
+    from services.benchmark.table import chosen, runnable
     from services.files import open_labelled
 
-    labelled = open_labelled(images, masks, data_bar)
-    stack = labelled.images
-    methods = [m for m in METHODS if not only or any(text in m.name for text in only)]
-    if not methods:
-        raise InvalidError(f"--only matches none of: {'; '.join(m.name for m in METHODS)}")
+    labelled, methods = open_labelled(images, masks, data_bar), chosen(only or [])
     if not (svm or neural or train):
         raise InvalidError("name a scorer with --svm or --neural, or give slices to --train on")
+    try:
+        settings = BenchmarkSettings(
+            svm=svm,
+            neural=neural,
+            only=only or [],
+            slow_slices=slow_slices,
+            overhead_ms=overhead_ms,
+            slice_thickness_nm=slice_thickness_nm,
+            seed=seed,
+        )
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise typer.BadParameter(f"{fault['loc'][0]}: {fault['msg']}") from None
     _require_free([out / "table.csv"], overwrite)
     out.mkdir(parents=True, exist_ok=True)
-    pixel_size_nm = pixel_size_nm or stack.pixel_size_nm
+    size = pixel_size_nm or labelled.images.pixel_size_nm
+    stack = labelled.images[:slices], labelled.masks[:slices], size
     with Client() as client:
-        scorers = _scorers(client, {"svm": svm, "neural": neural}, train)
-        runnable = [m for m in methods if m.scorer in (None, *scorers)]
-        print_notes(f"{m.name} needs --{m.scorer}" for m in methods if m not in runnable)
-        if not runnable:
-            raise InvalidError("none of the chosen rows has its scorer")
-        experiment = Experiment(
-            client,
-            eight_bit(stack[:slices]),
-            labelled.masks[:slices],
-            Capabilities(
-                height=stack.height,
-                width=stack.width,
-                pixel_size_nm=pixel_size_nm,
-                command_overhead_ms=overhead_ms,
-            ),
-            {kind: scorer.id for kind, scorer in scorers.items()},
-            slow_slices,
-            slice_thickness_nm,
-            seed,
-        )
-        print_notes(labelled.notes)
-        if "svm" in scorers:
-            figures.gain_curves(report.svm_gains(client, scorers["svm"])).savefig(out / "gains.png")
-        results = []
-        for method in runnable:
-            with progress_bar(method.name) as advance:
-                results.append((method, experiment.run(method, out, advance)))
-            report.write_results(out, results)  # a later row that fails loses none of these
-    typer.echo(report.markdown([row for _, row in results]))
+        scorers = _scorers(client, settings, train)
+        rows = runnable(settings.only, scorers)
+        print_notes(f"{m.name} needs --{m.scorer}" for m in methods if m not in rows)
+        with progress_bar("Benchmarking") as advance:
+            run = run_as_job if job else run_suite
+            table = run(client, *stack, scorers, settings, out, advance)
+    print_notes(labelled.notes)
+    typer.echo(table)
     typer.echo(f"\nThe noise is simulated. The paper's figures are in brackets. See also {out}.")
 
 
@@ -153,24 +148,14 @@ def _require_free(paths: list[Path], overwrite: bool) -> None:
 
 
 def _scorers(
-    client: "Client", names: dict[str, str | None], train: tuple[Path, Path] | None
+    client: "Client", settings: "BenchmarkSettings", train: tuple[Path, Path] | None
 ) -> dict[str, "ScorerInfo"]:
     """By kind: those that are named, and the others trained if there is something to train on."""
-    from urllib.parse import quote
-
-    from dwellwise.wire.scorers import ScorerInfo
+    from services.benchmark.table import named_scorers
     from services.files import open_labelled
 
-    found = {}
-    for kind, name in names.items():
-        if name:
-            reply = client.connection.get(f"/scorers/{quote(name, safe='')}")
-            found[kind] = ScorerInfo.model_validate(reply)
-            if found[kind].kind != kind:
-                raise InvalidError(f"--{kind} names a scorer of kind {found[kind].kind}")
-            if (state := found[kind].job.state) != "finished":
-                raise InvalidError(f"scorer {name!r} is not trained: its job is {state}")
-    if train and (missing := [kind for kind in names if kind not in found]):
+    found = named_scorers(settings, client.scorer)
+    if train and (missing := [kind for kind in ("svm", "neural") if kind not in found]):
         specimen = upload_stack(client, "benchmark", open_labelled(*train), None)
         for kind in missing:
             with progress_bar(f"Training benchmark-{kind}") as advance:

@@ -6,15 +6,16 @@ from tempfile import TemporaryDirectory
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
-from fastapi.responses import FileResponse, HTMLResponse
+from fastapi.responses import HTMLResponse
 
-from app.routes.common import TheService
+from app.routes.common import TheCaller, TheService
+from app.routes.jobs import Range, file_response
 from app.routes.pictures import TheStudio
 from dwellwise.wire import base
 from dwellwise.wire.sessions import State
-from services.errors import ConflictError
+from services.jobs.export import Format
 from services.report import tables
-from services.report.downloads import Download, Downloads, Format
+from services.report.downloads import Downloads
 from services.report.page import report
 from services.segmentation.tables import Row, write_csv
 
@@ -43,11 +44,7 @@ class ExportInfo(base.Reply):
     progress: float
     error: str | None
     url: str
-    """Gives the finished file for an hour, with no key: a browser cannot add one to a download."""
-
-
-def _describe(download: Download) -> ExportInfo:
-    return ExportInfo.model_validate(vars(download) | {"url": f"/downloads/{download.id}"})
+    """Gives the finished file for 15 minutes, with no key, which a browser cannot add."""
 
 
 def _csv(columns: Sequence[str], rows: Iterable[Row]) -> CsvResponse:
@@ -57,21 +54,21 @@ def _csv(columns: Sequence[str], rows: Iterable[Row]) -> CsvResponse:
 
 
 @router.post("/sessions/{id}/exports", status_code=202)
-def begin_export(id: str, body: ExportRequest, downloads: TheDownloads) -> ExportInfo:
-    """Write the finished slices on the server. Follow it at `/exports/{id}`."""
-    return _describe(downloads.begin(id, body.format))
+def begin_export(
+    id: str, body: ExportRequest, downloads: TheDownloads, caller: TheCaller
+) -> ExportInfo:
+    """Write the finished slices on the server. Follow it at `/exports/{id}`; it is a job too."""
+    return read_export(downloads.begin(caller, id, body.format), downloads)
 
 
 @router.get("/exports/{id}")
 def read_export(id: str, downloads: TheDownloads) -> ExportInfo:
-    return _describe(downloads.find(id))
+    return ExportInfo.model_validate(downloads.describe(id))
 
 
-@keyless.get("/downloads/{id}")
-def download_export(id: str, downloads: TheDownloads) -> FileResponse:
-    if (download := downloads.find(id)).state != "finished":
-        raise ConflictError(f"the export is {download.state}")
-    return FileResponse(path := downloads.path(download), filename=path.name)
+@keyless.get("/downloads/{link}")
+def download_export(link: str, downloads: TheDownloads, range: Range = None) -> Response:
+    return file_response(downloads.file(link), range)
 
 
 @router.get("/sessions/{id}/report", response_class=HTMLResponse)

@@ -1,9 +1,12 @@
 """The rows of the paper's Table 1, and the policies that are set beside them."""
 
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from dwellwise.wire.scorers import ScorerKind
+from dwellwise.wire.benchmarks import BenchmarkSettings
+from dwellwise.wire.scorers import ScorerInfo, ScorerKind
+from services.errors import InvalidError
 
 FULL_SCANS = 600
 
@@ -71,3 +74,30 @@ METHODS = [
     Method("targeted", "rectangles", scorer="neural", segmented=True),
     Method("targeted", "masks", scorer="neural", masks=True, pictured=True, segmented=True),
 ]
+
+
+def chosen(only: Sequence[str]) -> list[Method]:
+    if not (methods := [m for m in METHODS if not only or any(text in m.name for text in only)]):
+        raise InvalidError(f"--only matches none of: {'; '.join(m.name for m in METHODS)}")
+    return methods
+
+
+def runnable(only: Sequence[str], kinds: Container[str]) -> list[Method]:
+    """The chosen rows that need no scorer, or one of these kinds."""
+    if not (methods := [m for m in chosen(only) if m.scorer is None or m.scorer in kinds]):
+        raise InvalidError("none of the chosen rows has its scorer")
+    return methods
+
+
+def named_scorers(
+    settings: BenchmarkSettings, find: Callable[[str], ScorerInfo]
+) -> dict[str, ScorerInfo]:
+    """By kind."""
+    names = {"svm": settings.svm, "neural": settings.neural}
+    found = {kind: find(name) for kind, name in names.items() if name}
+    for kind, scorer in found.items():
+        if scorer.kind != kind:
+            raise InvalidError(f"--{kind} names a scorer of kind {scorer.kind}")
+        if (state := scorer.job.state) != "finished":
+            raise InvalidError(f"scorer {scorer.name!r} is not trained: its job is {state}")
+    return found

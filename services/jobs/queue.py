@@ -1,57 +1,58 @@
-"""Runs jobs one at a time, each in a process that yields the CPU to acquisitions."""
+"""The queue is the table of jobs. Every replica hands the oldest to whichever slots are free."""
 
 import logging
-import multiprocessing
-import os
-import signal
 import threading
 import time
-from collections.abc import Callable
-from multiprocessing.process import BaseProcess
-from pkgutil import resolve_name
-from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import select, update
+from sqlalchemy import delete, func, select
 
-from dwellwise.wire.scorers import JobInfo
+from dwellwise.wire.scorers import JobInfo, JobState
 from models.base import now
 from models.jobs import JobRow
+from models.leases import LeaseRow
 from models.sessions import SessionRow
-from services.errors import ConflictError, RefusalError
-from services.jobs.catalogue import KINDS
-from services.storage.store import Caller, Location, Store, fetch
+from services.errors import ConflictError, InvalidError, UnavailableError
+from services.jobs.capacity import Capacity
+from services.jobs.catalogue import KEPT, LANES
+from services.jobs.files import JobFile
+from services.jobs.pools import LocalPool, Pool
+from services.jobs.record import LEASE, UNFINISHED, Ending, end
+from services.jobs.runner import Runner
+from services.storage.leases import Leases
+from services.storage.store import Caller, Store, fetch
 
-Work = Callable[[Store, JobRow, Callable[[float], None]], dict[str, Any] | None]
-"""Takes the job and a function to report progress to, and returns the job's result, as JSON.
+LOOK_S = 1.0
+REST_S = 0.05  # a job that cannot be begun must not make the dispatcher spin
+SWEEP_S = 60
+MOST_UNFINISHED = 200  # of one group
 
-It must be safe to run again."""
+WAITING = (
+    select(JobRow.id, JobRow.kind)
+    .where(JobRow.state.in_(UNFINISHED), (LEASE + JobRow.id).not_in(select(LeaseRow.name)))
+    .order_by(JobRow.created_at)
+)
 
 log = logging.getLogger(__name__)
 
 
 class Jobs:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, leases: Leases, capacity: Capacity) -> None:
         self._store = store
-        self._news = threading.Event()
-        self._lock = threading.Lock()
-        self._stopping = False
-        self._running: dict[str, BaseProcess] = {}
+        self._pool = self._open_pool(Runner(store, leases), capacity)
+        self._news, self._stopping = threading.Event(), threading.Event()
+        self._swept_at = -float("inf")
         self._thread = threading.Thread(target=self._serve, name="jobs")
 
     def start(self) -> None:
-        with self._store.db.write() as db:
-            db.execute(update(JobRow).filter_by(state="running").values(state="queued", progress=0))
         self._thread.start()
 
     def stop(self) -> None:
-        """An interrupted job starts over with the next server."""
-        with self._lock:
-            self._stopping = True
-            for process in self._running.values():
-                process.kill()
-        self._news.set()
+        """A job in the local pool starts over with the next server. One on a worker goes on."""
+        self._stopping.set()
+        self.wake()
         self._thread.join()
+        self._pool.close()
 
     def submit(
         self, caller: Caller, kind: str, request: BaseModel, session_id: str | None = None
@@ -59,9 +60,14 @@ class Jobs:
         """A job that is tied to a session is stopped and deleted with it."""
         fields = request.model_dump(mode="json")
         row = JobRow(kind=kind, request=fields, session_id=session_id, **vars(caller))
+        unfinished = select(func.count()).where(
+            JobRow.group == caller.group, JobRow.state.in_(UNFINISHED)
+        )
         with self._store.db.write() as db:
             if session_id:
                 fetch(db, SessionRow, session_id, lock=True)
+            if db.execute(unfinished).scalar_one() >= MOST_UNFINISHED:
+                raise ConflictError(f"your group has {MOST_UNFINISHED} unfinished jobs; wait")
             db.add(row)
         self.wake()
         return JobInfo.model_validate(row)
@@ -74,90 +80,65 @@ class Jobs:
         with self._store.db.read() as db:
             return JobInfo.model_validate(fetch(db, JobRow, id))
 
+    def file(self, id: str) -> JobFile:
+        with self._store.db.read() as db:
+            return JobFile(self._store.blobs, fetch(db, JobRow, id))
+
+    def page(self, state: JobState | None, limit: int, offset: int) -> list[JobInfo]:
+        query = select(JobRow).order_by(JobRow.created_at.desc())
+        query = query.filter_by(state=state) if state else query
+        with self._store.db.read() as db:
+            rows = db.scalars(query.limit(limit).offset(offset))
+            return [JobInfo.model_validate(row) for row in rows]
+
     def cancel(self, id: str) -> JobInfo:
-        with self._lock:
-            _end(self._store, id, "cancelled")
-            if process := self._running.get(id):
-                process.kill()
-        if (info := self.info(id)).state != "cancelled":
-            raise ConflictError(f"the job has already {info.state}")
-        return info
+        """Its runner, wherever that is, kills the work when it next looks."""
+        with self._store.db.write() as db:
+            if (job := fetch(db, JobRow, id, lock=True)).state in UNFINISHED:
+                end(job, Ending("cancelled"))
+        if job.state != "cancelled":
+            raise ConflictError(f"the job has already {job.state}")
+        self._store.blobs.delete_folder(job.folder)
+        return JobInfo.model_validate(job)
+
+    def sweep(self) -> None:
+        """Delete the jobs whose time is up."""
+        for kind, kept in KEPT.items():
+            old = select(JobRow).filter_by(kind=kind).where(JobRow.ended_at < now() - kept)
+            with self._store.db.read() as db:
+                jobs = db.scalars(old).all()
+            for job in jobs:
+                self._store.blobs.delete_folder(job.folder)
+                with self._store.db.write() as db:
+                    db.execute(delete(JobRow).filter_by(id=job.id))
+
+    def _open_pool(self, runner: Runner, capacity: Capacity) -> Pool:
+        if capacity.cluster is None:
+            return LocalPool(runner, capacity.slots, self.wake)
+        if not self._store.db.is_shared:
+            raise InvalidError("a scheduler needs PostgreSQL, which its workers share")
+        from services.jobs.cluster.pool import DaskPool  # Dask is an extra
+
+        return DaskPool(capacity.cluster)
 
     def _serve(self) -> None:
-        while not self._stopping:
+        while not self._stopping.is_set():
             self._news.clear()
             try:
-                ran = self._run_next()
+                self._dispatch()
+                if time.monotonic() - self._swept_at > SWEEP_S:
+                    self._swept_at = time.monotonic()
+                    self.sweep()
+            except UnavailableError as error:
+                log.warning("jobs wait: %s", error)
             except Exception:
-                log.exception("cannot run the next job")
-                ran = False
-            if not ran and not self._stopping:
-                self._news.wait(10)
+                log.exception("cannot hand out jobs")
+            if not self._stopping.wait(REST_S):
+                self._news.wait(LOOK_S)
 
-    def _run_next(self) -> bool:
-        oldest = select(JobRow).filter_by(state="queued").order_by(JobRow.created_at).limit(1)
-        with self._lock:
-            with self._store.db.write() as db:
-                if self._stopping or (job := db.scalar(oldest.with_for_update())) is None:
-                    return False
-                job.state = "running"
-            arguments = (self._store.location, job.id)
-            process = multiprocessing.get_context("spawn").Process(target=_run, args=arguments)
-            process.start()
-            self._running[job.id] = process
-        process.join()
-        with self._lock:
-            del self._running[job.id]
-            if not self._stopping:
-                death = f"its process ended with code {process.exitcode}; was memory short?"
-                _end(self._store, job.id, "failed", death)
-        return True
-
-
-def _end(
-    store: Store,
-    id: str,
-    state: str,
-    error: str | None = None,
-    result: dict[str, Any] | None = None,
-) -> None:
-    """The first ending counts."""
-    with store.db.write() as db:
-        job = fetch(db, JobRow, id, lock=True)
-        if job.state in ("queued", "running"):
-            job.state, job.error, job.result, job.ended_at = state, error, result, now()
-            job.progress = 1.0 if state == "finished" else job.progress
-
-
-def _run(location: Location, id: str) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
-    threading.Thread(target=_exit_with_the_server, daemon=True).start()
-    if hasattr(os, "nice"):
-        os.nice(5)
-    store, reported = Store(location), time.monotonic()
-
-    def progress(share: float) -> None:
-        nonlocal reported
-        if time.monotonic() - reported > 1:
-            reported = time.monotonic()
-            with store.db.write() as db:
-                db.execute(update(JobRow).filter_by(id=id).values(progress=share))
-
-    with store.db.read() as db:
-        job = fetch(db, JobRow, id)
-    try:
-        work: Work = resolve_name(KINDS[job.kind])
-        result = work(store, job, progress)
-    except RefusalError as refusal:
-        _end(store, id, "failed", str(refusal))
-    except Exception as error:
-        log.exception("job %s failed", id)
-        _end(store, id, "failed", repr(error))
-    else:
-        _end(store, id, "finished", result=result)
-
-
-def _exit_with_the_server() -> None:
-    if server := multiprocessing.parent_process():
-        server.join()
-        os._exit(1)
+    def _dispatch(self) -> None:
+        with self._store.db.read() as db:
+            waiting = db.execute(WAITING).all()
+        for lane, vacancies in self._pool.vacancies().items() if waiting else ():
+            for id in [id for id, kind in waiting if kind in LANES[lane]][:vacancies]:
+                self._pool.submit(lane, id)

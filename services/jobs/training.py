@@ -13,6 +13,7 @@ from models.scorers import ScorerRow
 from services.arrays import pack, unpack
 from services.errors import InvalidError
 from services.geometry import split_frame
+from services.jobs.record import current
 from services.noise import paper_noise
 from services.scorers.base import TARGET, UNKNOWN, Progress, TrainingSet
 from services.scorers.catalogue import KINDS
@@ -54,8 +55,9 @@ def train_scorer(store: Store, job: JobRow, progress: Progress) -> None:
     key = store.blobs.put("scorers", pack(scorer.to_arrays()))
     summary = scorer.summary() | {"marked_tiles": len(marked)}
     with store.db.write() as db:
-        trained = update(ScorerRow).filter_by(job_id=job.id)
-        db.execute(trained.values(blob=key, summary=summary))
+        if current(db, job):
+            trained = update(ScorerRow).filter_by(job_id=job.id)
+            db.execute(trained.values(blob=key, summary=summary))
 
 
 Tile = tuple[np.ndarray, np.ndarray]

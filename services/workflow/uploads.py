@@ -2,7 +2,6 @@
 
 import math
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +15,7 @@ from services.files.formats import READERS, read_planes
 from services.files.labelled import TALLEST_DATA_BAR
 from services.files.planes import SAME_SIZE, size_of
 from services.specimens import Image, Specimens
+from services.storage.scratch import clear_scratch, scratch
 from services.storage.store import Caller, Store
 from services.workflow.labels import classify, to_paint
 from services.workflow.paint import Paintings
@@ -30,15 +30,16 @@ class Uploads:
         self, store: Store, specimens: Specimens, paintings: Paintings, reserve_bytes: int
     ) -> None:
         self._store, self._specimens, self._paintings = store, specimens, paintings
-        self._folder, self._reserve_bytes = store.location.data_dir / "uploads", reserve_bytes
+        self._data_dir, self._reserve_bytes = store.location.data_dir, reserve_bytes
 
     def clear(self) -> None:
         """Remove what a crash left behind."""
-        shutil.rmtree(self._folder, ignore_errors=True)
+        clear_scratch(self._data_dir)
 
     def room(self) -> int:
         """The most bytes that an upload may take. Sessions need the disk's reserve."""
-        return max(self._store.blobs.free_bytes() - self._reserve_bytes, 0)
+        free = min(shutil.disk_usage(self._data_dir).free, self._store.blobs.free_bytes())
+        return max(free - self._reserve_bytes, 0)
 
     @contextmanager
     def receiving(self, filename: str) -> Iterator[Path]:
@@ -47,10 +48,9 @@ class Uploads:
             raise InvalidError(f"{filename!r} is no plain file name; leave out its folder")
         if Path(filename).suffix.lower() not in READERS:
             raise InvalidError(f"{filename}: its format is unknown; use {', '.join(READERS)}")
-        self._folder.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self._folder) as folder:
+        with scratch(self._data_dir) as folder:
             try:
-                yield (file := Path(folder, filename))
+                yield (file := folder / filename)
             except InvalidError as error:
                 raise InvalidError(_without_folder(str(error), file)) from error
 

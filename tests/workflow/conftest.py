@@ -8,7 +8,7 @@ from tests.workflow.support import serving
 @pytest.fixture
 def own(tmp_path, monkeypatch):
     """A client of a server that has nothing else on it, and leaves its jobs queued."""
-    monkeypatch.setattr(Jobs, "_run_next", lambda _: False)
+    monkeypatch.setattr(Jobs, "_dispatch", lambda _: None)
     with serving(tmp_path / "data") as client:
         yield client
 

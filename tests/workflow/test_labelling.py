@@ -106,7 +106,7 @@ def test_a_refused_file_changes_nothing_and_shows_no_path(specimen, tmp_path, na
     assert str(tmp_path) not in str(raised.value)
     assert specimen.info().slices == 3
     assert files_in(tmp_path / "data" / "blobs") == before
-    assert files_in(tmp_path / "data" / "uploads") == []
+    assert files_in(tmp_path / "data" / "scratch") == []
 
 
 def test_an_upload_is_bounded_as_sent_and_as_decoded(own, tmp_path, monkeypatch):

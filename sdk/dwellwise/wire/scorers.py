@@ -9,6 +9,7 @@ from dwellwise.wire.base import Name, Reply, Request
 from dwellwise.wire.instruments import Noise
 
 ScorerKind = Literal["neural", "svm"]
+JobState = Literal["queued", "running", "finished", "failed", "cancelled"]
 
 
 class ScorerRequest(Request):
@@ -38,10 +39,16 @@ class ScorerRequest(Request):
 class JobInfo(Reply):
     id: str
     kind: str
-    state: Literal["queued", "running", "finished", "failed", "cancelled"]
+    owner: str
+    group: str
+    created_at: datetime
+    state: JobState
     progress: float
     """From 0 to 1."""
     error: str | None
+    """Why it failed, or why its last attempt was interrupted."""
+    attempt: int = 0
+    """How often it has been begun."""
     session_id: str | None = None
     result: dict[str, Any] | None = None
     """What a finished job found. Its fields depend on the kind."""
@@ -51,6 +58,8 @@ class ScorerInfo(Reply):
     id: str
     name: str
     kind: ScorerKind
+    owner: str
+    group: str
     created_at: datetime
     pixel_size_nm: float | None
     settings: dict[str, Any]

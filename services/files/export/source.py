@@ -6,6 +6,8 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
+from dwellwise.wire.sessions import ENDED, SessionInfo
+from services.errors import ConflictError, InvalidError
 from services.geometry import Rect
 
 Layer = Literal["image", "scans", "posterior"]
@@ -26,6 +28,26 @@ class Run:
     layers: tuple[Layer, ...]
     record: dict[str, Any]
     """The session's settings and state, as JSON."""
+
+
+def run_of(info: SessionInfo, has_answers: Callable[[int], bool]) -> Run:
+    """The slices that can no longer change. `has_answers` takes a slice."""
+    if info.kind != "image":
+        raise InvalidError(f"session {info.id} is of kind {info.kind!r}, and has no slices")
+    stopped_early = info.state in ENDED and info.slices_done < info.slices
+    cut_short = stopped_early and has_answers(info.slices_done)
+    if not (slices := info.slices_done + cut_short):
+        raise ConflictError(f"session {info.id} is {info.state}, and has no slice to export")
+    settings, instrument = info.settings, info.settings["instrument"]
+    pixel_nm = instrument["pixel_size_nm"]
+    has_posterior = settings["policy"] != "uniform"
+    return Run(
+        name=info.name or info.id,
+        shape=(slices, instrument["height"], instrument["width"]),
+        voxel_nm=(settings["slice_thickness_nm"], pixel_nm, pixel_nm),
+        layers=("image", "scans", "posterior") if has_posterior else ("image", "scans"),
+        record=info.model_dump(mode="json") | {"last_slice_is_partial": cut_short},
+    )
 
 
 class Source(Protocol):

@@ -1,0 +1,73 @@
+"""Runs a scheduler or a worker until it is told to stop."""
+
+import asyncio
+import signal
+import socket
+from collections.abc import Coroutine
+from contextlib import ExitStack, closing, suppress
+from typing import Any
+
+from app.settings import Settings
+from services import logs
+from services.acquisition.chores import Chore
+from services.errors import InvalidError, UnavailableError
+from services.jobs.capacity import Cluster
+from services.jobs.cluster import worker
+from services.jobs.cluster.pool import DaskPool
+from services.jobs.runner import Runner
+from services.storage.leases import Leases
+from services.storage.scratch import scratch
+from services.storage.store import Store
+
+
+def schedule(settings: Settings) -> None:
+    logs.start(settings.log_level)
+    _until_stopped(worker.schedule(_cluster(settings)))
+
+
+def work(settings: Settings) -> None:
+    logs.start(settings.log_level)
+    cluster, store = _cluster(settings), Store(settings.location())
+    if not store.db.is_shared:
+        raise InvalidError("a worker needs the server's PostgreSQL in DWELLWISE_DATABASE_URL")
+    if not any((slots := settings.capacity().slots).values()):
+        raise InvalidError("with no long jobs and no short ones, a worker has nothing to do")
+    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        stack.callback(store.db.close)
+        store.db.migrate()
+        store.seal()
+        leases = Leases(store.db)
+        for part in (leases, Chore("heartbeat", leases.beat)):
+            part.start()
+            stack.callback(part.stop)
+        folder = stack.enter_context(scratch(store.location.data_dir))
+        _until_stopped(worker.work(cluster, slots, Runner(store, leases), folder))
+
+
+def check_scheduler(settings: Settings) -> None:
+    _slots(settings)
+
+
+def check_worker(settings: Settings) -> None:
+    if not any(slot["name"].startswith(f"{socket.gethostname()}/") for slot in _slots(settings)):
+        raise UnavailableError("no worker of this machine has joined the scheduler")
+
+
+def _slots(settings: Settings) -> list[dict[str, Any]]:
+    with closing(DaskPool(_cluster(settings))) as pool:
+        return pool.slots()
+
+
+def _cluster(settings: Settings) -> Cluster:
+    if (cluster := settings.capacity().cluster) is None:
+        raise InvalidError("set DWELLWISE_SCHEDULER to HOST:PORT, and DWELLWISE_CLUSTER_SECRET")
+    return cluster
+
+
+def _until_stopped(main: Coroutine[None, None, None]) -> None:
+    # On SIGINT, `asyncio.run` cancels its task.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    with suppress(KeyboardInterrupt):
+        asyncio.run(main)
