@@ -2,7 +2,7 @@
 
 import math
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -42,12 +42,12 @@ class Uploads:
         return max(free - self._reserve_bytes, 0)
 
     @contextmanager
-    def receiving(self, filename: str) -> Iterator[Path]:
+    def receiving(self, filename: str, suffixes: Collection[str] = READERS) -> Iterator[Path]:
         """A place for the file, under the user's name for it. No refusal shows the folder."""
         if set(filename) & set("/\\:") or len(filename.encode()) > LONGEST_NAME_BYTES:
             raise InvalidError(f"{filename!r} is no plain file name; leave out its folder")
-        if Path(filename).suffix.lower() not in READERS:
-            raise InvalidError(f"{filename}: its format is unknown; use {', '.join(READERS)}")
+        if Path(filename).suffix.lower() not in suffixes:
+            raise InvalidError(f"{filename}: its format is unknown; use {', '.join(suffixes)}")
         with scratch(self._data_dir) as folder:
             try:
                 yield (file := folder / filename)
