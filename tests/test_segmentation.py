@@ -14,6 +14,7 @@ from services.segmentation.field import regularise
 from services.segmentation.tables import write_csv
 from services.segmentation.volume import segment
 from tests.support import external
+from tests.workflow.support import add_twin, serving
 
 
 def read_csv(path):
@@ -48,6 +49,23 @@ def test_a_user_gets_labels_and_a_table_of_objects(client, cli, tmp_path):
     assert "--overwrite" in cli("segment", session.id, "found").stderr
     coarse = segment(session, cell=6).plane(1) > 0
     assert (true[0] & coarse).sum() / (true[0] | coarse).sum() > 0.7
+
+
+def test_a_changed_scorer_reads_every_slice(tmp_path):
+    tissue = SyntheticTissue(0)
+    with serving(tmp_path) as client:
+        add_twin(tmp_path, kind="svm")
+        session = client.create_session(
+            policy="interval", scorer="builtin:synthetic", slices=3, instrument=external()
+        )
+        path = f"{session.path}/slices/0/evidence"
+        question = session.questions().questions[0]
+        session.answer(question, tissue.window(0, Rect.of(question)))
+        before = client.connection.get_array(path)
+        session.change(scorer="twin")
+        after, named = (client.connection.get_array(path, scorer=name) for name in (None, "twin"))
+    np.testing.assert_array_equal(after, named)
+    assert not np.array_equal(after, before)
 
 
 def test_what_cannot_be_segmented_is_refused_with_the_cause(client):

@@ -22,6 +22,6 @@ def read_evidence(
 ) -> NpyResponse:
     """A scorer's log-odds of a target for each 2 × 2 pixels of the acquired image.
 
-    The scorer is the session's by default. A `bottom` or `b` of 0 stands for the frame's edge.
+    The scorer is the session's latest by default. A `bottom` or `b` of 0 means the frame's edge.
     """
     return NpyResponse(npy.dumps(evidence(service, id, n, scorer, (top, bottom, a, b))))

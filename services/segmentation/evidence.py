@@ -3,7 +3,8 @@
 import numpy as np
 
 from dwellwise.wire.base import MAX_QUESTION_PIXELS
-from dwellwise.wire.sessions import SessionRequest
+from models.sessions import SessionRow
+from services.acquisition.changes import plan_at
 from services.acquisition.layers import SliceLayers
 from services.canvas import Canvas
 from services.errors import InvalidError
@@ -12,6 +13,7 @@ from services.policies.interval.readers import reader_for
 from services.scorers.base import Scorer
 from services.scorers.views import CELL, measure_levels
 from services.service import Service
+from services.storage.store import fetch
 
 
 def evidence(
@@ -42,9 +44,13 @@ def read_acquired(scorer: Scorer, image: np.ndarray, scans: np.ndarray, slice: i
 
 
 def _scorer(service: Service, id: str, name: str | None) -> Scorer:
-    info = service.sessions.info(id)
-    settings = SessionRequest.model_validate(info.settings)
-    scorer_id = service.library.info(name).id if name else info.scorer_id
+    """By default the session's latest, so that one scorer reads the whole stack."""
+    with service.store.db.read() as db:
+        session = fetch(db, SessionRow, id)
+        plan = plan_at(db, session, session.slices)
+    settings, scorer_id = plan.settings, service.library.info(name).id if name else plan.scorer_id
+    if session.settings["policy"] == "sparse":
+        raise InvalidError("a sparse session leaves most pixels unscanned, and cannot be segmented")
     # As for `targeted`, so that every session on the synthetic tissue gets its neural scorer.
     scorer = service.setup.scorer(settings.model_copy(update={"policy": "targeted"}), scorer_id)
     if scorer is None:

@@ -33,12 +33,12 @@ def refused(status, words):
     assert raised.value.status == status
 
 
-def add_twin(data_dir, specimen="none", pixel_size_nm=None):
-    """The built-in neural scorer again as `twin`, which spares a test the training."""
+def add_twin(data_dir, specimen="none", pixel_size_nm=None, kind="neural"):
+    """A built-in scorer again as `twin`, which spares a test the training."""
     store, owner = Store(Location(data_dir)), {"owner": "admin", "group": "default"}
     job = JobRow(kind="train", request={"specimen": specimen}, state="finished", **owner)
-    blob = store.blobs.put("scorers", builtin_path("neural").read_bytes())
-    row = ScorerRow(name="twin", kind="neural", job=job, blob=blob, **owner)
+    blob = store.blobs.put("scorers", builtin_path(kind).read_bytes())
+    row = ScorerRow(name="twin", kind=kind, job=job, blob=blob, **owner)
     row.pixel_size_nm = pixel_size_nm
     with store.db.write() as db:
         db.add(row)
