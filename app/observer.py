@@ -59,8 +59,8 @@ def _record(scope: Scope, status: int, seconds: float, crash: Exception | None) 
         fields = {"method": method, "route": route, "status": status, "ms": round(1e3 * seconds, 1)}
         if client := scope.get("client"):
             fields["client"] = client[0]
-        if caller := scope.get("state", {}).get("caller"):
-            fields["caller"] = caller.owner
+        if holder := scope.get("state", {}).get("holder"):
+            fields["who"] = holder.name
         if route.startswith(SESSION_ROUTES) and (id := scope["path_params"].get("id")):
             fields["session"] = id[:64]
         log.log(level, "request", extra=fields, exc_info=crash)
@@ -70,4 +70,4 @@ def _template(scope: Scope) -> str:
     if (route := scope.get("route")) is None:
         return "unrouted"
     # FastAPI gives an included route as it was declared, without the prefix.
-    return "/v1" + route.path if scope["path"].startswith("/v1/") else route.path
+    return "/v1" * scope["path"].startswith("/v1/") + route.path_format

@@ -34,6 +34,7 @@ class _Server(uvicorn.Server):
         self._on_listening(self.servers[0].sockets[0].getsockname()[1])
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.state.readiness.stopping = True
         # Any sooner, and clients would ask again and again for as long as we still listen.
         asyncio.get_running_loop().call_later(self.config.timeout_lame_duck, self._end_waits)
         await super().shutdown(sockets)

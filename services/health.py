@@ -9,12 +9,11 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
+from dwellwise.wire.scorers import JobState
 from dwellwise.wire.sessions import State
 from models.jobs import JobRow
 from models.sessions import SessionRow
 from services.storage.store import Store
-
-JOB_STATES = ("queued", "running", "finished", "failed", "cancelled")
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +40,7 @@ class Census(Collector):
         self._store = store
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        for table, states in ((SessionRow, get_args(State)), (JobRow, JOB_STATES)):
+        for table, states in ((SessionRow, get_args(State)), (JobRow, get_args(JobState))):
             name = table.__tablename__
             with self._store.db.read() as db:
                 rows = db.execute(select(table.state, func.count()).group_by(table.state)).all()

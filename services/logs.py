@@ -21,7 +21,7 @@ LAST_WORDS_S = 1.0
 MASK = "***"
 SECRET_VARIABLE = re.compile(r"(DWELLWISE_|AWS_|PG)\w*(KEY|SECRET|TOKEN|PASSWORD|WEBHOOK_URL)")
 SECRET_PLACE = re.compile(
-    r"(://[^\s:/@]*:)[^\s@]+(?=@)|(Bearer |sign-in=|password=|/downloads/)[^\s'\"&]+"
+    r"(://[^\s:/@]*:)[^\s@]+(?=@)|(Bearer |password=|/downloads/)[^\s'\"&]+|(dw_)[\w-]{32}"
 )
 
 _secrets: set[str] = set()
@@ -65,7 +65,7 @@ def hide(secret: str) -> None:
 def _masked(text: str) -> str:
     for secret in _secrets:
         text = text.replace(secret, MASK)
-    return SECRET_PLACE.sub(lambda found: (found[1] or found[2]) + MASK, text)
+    return SECRET_PLACE.sub(lambda found: "".join(found.groups("")) + MASK, text)
 
 
 def _inert(text: str) -> str:

@@ -1,0 +1,74 @@
+"""Copies every table's rows between two databases of one schema, SQLite or PostgreSQL."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    Column,
+    ColumnElement,
+    Connection,
+    DateTime,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    cast,
+    column,
+    func,
+    select,
+    table,
+)
+
+Progress = Callable[[float], object]
+
+BLOB_LIST = "backup_blobs"
+# Each store makes these for itself.
+NOT_DATA = ("alembic_version", BLOB_LIST, "leases", "passes", "replicas", "seals")
+BATCH_ROWS = 2000
+BATCH_BYTES = 2**24
+
+
+def tables_of(connection: Connection) -> list[Table]:
+    """Parents first. They are read from the database, whose schema may be an older release's."""
+    metadata = MetaData()
+    metadata.reflect(connection)
+    return [each for each in metadata.sorted_tables if each.name not in NOT_DATA]
+
+
+def blob_columns(tables: list[Table]) -> list[Column[Any]]:
+    return [c for each in tables for c in each.columns if c.name.split("_")[-1] == "blob"]
+
+
+def copy_rows(source: Connection, target: Connection, tables: list[Table], tell: Progress) -> int:
+    total = sum(source.scalar(select(func.count()).select_from(each)) or 0 for each in tables)
+    done = 0
+    for each in tables:
+        insert = table(each.name, *(column(c.name, _portable(c)) for c in each.columns)).insert()
+        query = select(*(_as_stored(c).label(c.name) for c in each.columns)).select_from(each)
+        batches = query.execution_options(yield_per=_batch_rows(source, each))
+        for rows in source.execute(batches).partitions():
+            target.execute(insert, [row._asdict() for row in rows])
+            done += len(rows)
+            tell(done / total)
+    return done
+
+
+def _as_stored(of: Column[Any]) -> ColumnElement[Any]:
+    """JSON travels as text, which keeps its `null` apart from SQL's."""
+    if isinstance(of.type, JSON):
+        return cast(column(of.name), Text)
+    return column(of.name, of.type.as_generic())
+
+
+def _portable(of: Column[Any]) -> DateTime | None:
+    """Times need SQLite's form. The rest go untyped, for the database to fit to its column."""
+    return DateTime() if isinstance(of.type, DateTime) else None
+
+
+def _batch_rows(source: Connection, of: Table) -> int:
+    """A row may hold megabytes."""
+    wide = [c for c in of.columns if isinstance(c.type.as_generic(), LargeBinary | JSON)]
+    longest = select(*(func.max(func.length(_as_stored(c))) for c in wide)).select_from(of)
+    widest = sum(filter(None, source.execute(longest).one())) if wide else 0
+    return max(1, min(BATCH_ROWS, BATCH_BYTES // (widest + 1)))
