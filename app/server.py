@@ -6,7 +6,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import uvicorn
 from fastapi import FastAPI
@@ -49,7 +49,7 @@ def _prepared(settings: Settings, on_listening: Callable[[int], None]) -> Iterat
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     webhook_url = str(settings.webhook_url.get_secret_value()) if settings.webhook_url else None
     vigil = Vigil(settings.min_free_mb, webhook_url, settings.heartbeat_s)
-    service = Service(settings.location(), vigil)
+    service = Service(settings.location(), vigil, settings.capacity())
     with service.running():
         logs.hide(key := admin_key(settings))
         app = create_app(service, key)
@@ -67,8 +67,7 @@ def _prepared(settings: Settings, on_listening: Callable[[int], None]) -> Iterat
             timeout_lame_duck=settings.drain_s,
             timeout_graceful_shutdown=IN_FLIGHT_S,
         )
-        with closing(app.state.downloads):
-            yield _Server(config, on_listening, app)
+        yield _Server(config, on_listening, app)
 
 
 def serve(settings: Settings, announce: Callable[[str, str], None]) -> None:
