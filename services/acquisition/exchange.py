@@ -54,13 +54,13 @@ class Exchange:
         return Batch.model_validate(vars(session) | listed)
 
     def history(self, id: str, slice: int | None, after: int, limit: int) -> list[QuestionRecord]:
-        query = select(QuestionRow).filter_by(session_id=id).where(QuestionRow.id > after)
+        # An expression, or SQLite walks the whole session by its key and skips the slice's index.
+        place = QuestionRow.id if slice is None else QuestionRow.id + 0
+        query = select(QuestionRow).filter_by(session_id=id).where(place > after)
         query = query if slice is None else query.filter_by(slice=slice)
         with self._store.db.read() as db:
             fetch_image_session(db, id)
-            return [
-                record_of(row) for row in db.scalars(query.order_by(QuestionRow.id).limit(limit))
-            ]
+            return [record_of(row) for row in db.scalars(query.order_by(place).limit(limit))]
 
     def question(self, id: str, question_id: int) -> QuestionRow:
         with self._store.db.read() as db:

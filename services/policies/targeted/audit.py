@@ -10,7 +10,7 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from dwellwise.wire.targeted import MissedShare
 from services.geometry import Rect, unbin
@@ -94,7 +94,7 @@ def missed_share(tally: Mapping[str, float], tolerated: float) -> MissedShare | 
     def quantile(level: float, mean: float, variance: float) -> float:
         if not mean or not variance:
             return share(mean)
-        return share(float(stats.gamma.ppf(level, mean**2 / variance, scale=variance / mean)))
+        return share(float(special.gammaincinv(mean**2 / variance, level)) * variance / mean)
 
     low = quantile(0.025, missed, variance)
     # A few clean patches prove little, so the top allows for one more find (as Fay and Feuer's
