@@ -3,17 +3,27 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from sqlalchemy import BigInteger, ForeignKey, Index, Integer, UniqueConstraint
+from sqlalchemy import BigInteger, ForeignKey, Index, Integer, UniqueConstraint, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from models.base import Base, Owned, now
 
 SessionId = Annotated[str, mapped_column(ForeignKey("sessions.id", ondelete="CASCADE"))]
 
+LISTED = (
+    *("created_at", "id", "group", "kind", "state", "name"),
+    *("searched", "is_simulated", "slices_done", "saved_s"),
+)
+"""All that a list filters, sorts or sums by, so that it reads only its own page's rows."""
+LONGEST_SEARCHED = 300  # characters; PostgreSQL's index entries hold 2,704 bytes
+
 
 class SessionRow(Owned, Base):
     __tablename__ = "sessions"
-    __table_args__ = (UniqueConstraint("owner", "idempotency_key"),)
+    __table_args__ = (
+        UniqueConstraint("owner", "idempotency_key"),
+        Index("ix_sessions_listed", *LISTED),
+    )
 
     name: Mapped[str | None]
     kind: Mapped[str]
@@ -50,6 +60,10 @@ class SessionRow(Owned, Base):
     damage_limit_scans: Mapped[int | None]
     last_frame: Mapped[str | None]
     """The fingerprint of the last good answer."""
+    is_simulated: Mapped[bool] = mapped_column(default=False, server_default=false())
+    searched: Mapped[str] = mapped_column(default="", server_default="")
+    """Its name, instrument, policy and scorer, case-folded. This and `is_simulated` repeat what
+    `settings` holds, so that a list parses no JSON but its own page's."""
 
 
 class ChangeRow(Base):

@@ -2,18 +2,19 @@
 
 import hashlib
 import io
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
-from sqlalchemy import delete, func, select
+from sqlalchemy import ColumnElement, delete, func, select
 from sqlalchemy.exc import IntegrityError
 
 from dwellwise.wire.sessions import ENDED, Event, PosteriorInfo, SessionInfo, State
 from models.jobs import JobRow
 from models.labels import MarkRow
-from models.sessions import EventRow, PosteriorRow, SessionRow
+from models.sessions import LONGEST_SEARCHED, EventRow, PosteriorRow, SessionRow
 from services.acquisition.report import image_report
 from services.arrays import unpack
 from services.errors import ConflictError, NotFoundError
@@ -24,6 +25,7 @@ from services.storage.store import Caller, Store, fetch
 NOTIFIED = ("paused", *ENDED)
 OPEN = ("running", "paused")
 MOST_OPEN = 500
+NEWEST_FIRST = SessionRow.created_at.desc(), SessionRow.id.desc()
 
 
 def set_state(db: Transaction, row: SessionRow, state: State, reason: str | None = None) -> None:
@@ -60,11 +62,30 @@ def _news(row: SessionRow) -> tuple[object, ...]:
     return row.state, row.questions_issued, row.surface
 
 
+def _fill_for_lists(row: SessionRow) -> None:
+    words = row.name, row.instrument, row.settings.get("policy"), row.settings.get("scorer")
+    row.searched = " ".join(filter(None, words)).casefold()[:LONGEST_SEARCHED]
+    row.is_simulated = row.kind == "image" and row.settings["instrument"]["driver"] == "simulated"
+
+
 def describe(row: SessionRow) -> SessionInfo:
     """The row's transaction must still be open."""
     report = image_report(row) if row.kind == "image" else {}
     changes = row.change_rows if row.changes else []
     return SessionInfo.model_validate(vars(row) | report | {"changes": changes})
+
+
+def page_of(
+    db: Transaction,
+    wanted: Sequence[ColumnElement[bool]],
+    order: Sequence[ColumnElement[Any]],
+    limit: int,
+    offset: int,
+) -> list[SessionInfo]:
+    """Picks the ids first, since sorting whole rows would carry every session's settings along."""
+    ids = select(SessionRow.id).where(*wanted).order_by(*order).limit(limit).offset(offset)
+    rows = db.scalars(select(SessionRow).where(SessionRow.id.in_(ids)).order_by(*order))
+    return [describe(row) for row in rows]
 
 
 class Sessions:
@@ -92,6 +113,7 @@ class Sessions:
             self._require_room(db, caller.group, adding=1)  # before `build`, which may be slow
         row = SessionRow(idempotency_key=idempotency_key, request_digest=digest, **vars(caller))
         add_rest = build(row)
+        _fill_for_lists(row)
         try:
             with self._store.db.write() as db:
                 db.add(row)
@@ -125,10 +147,9 @@ class Sessions:
             return describe(fetch(db, SessionRow, id))
 
     def page(self, state: State | None, limit: int, offset: int) -> list[SessionInfo]:
-        query = select(SessionRow).order_by(SessionRow.created_at.desc())
-        query = query.filter_by(state=state) if state else query
+        wanted = [SessionRow.state == state] if state else []
         with self._store.db.read() as db:
-            return [describe(row) for row in db.scalars(query.limit(limit).offset(offset))]
+            return page_of(db, wanted, NEWEST_FIRST, limit, offset)
 
     @contextmanager
     def changing(self, id: str) -> Iterator[tuple[Transaction, SessionRow]]:

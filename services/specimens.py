@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from sqlalchemy import Select, delete, func, select, union
+from sqlalchemy import ColumnElement, Select, delete, exists, func, select
 
 from dwellwise import npy
 from dwellwise.wire.base import MAX_SLICES
@@ -25,6 +25,7 @@ from services.storage.store import Caller, Store, fetch
 Layer = Literal["image", "mask"]
 
 MOST_LABELS = 65_536
+NEWEST_FIRST = SpecimenRow.created_at.desc()
 
 
 class Image(NamedTuple):
@@ -88,12 +89,12 @@ class Specimens:
 
     def info(self, id: str) -> SpecimenInfo:
         with self._store.db.read() as db:
-            return _describe(db, fetch(db, SpecimenRow, id))
+            return _describe(db, [fetch(db, SpecimenRow, id).id])[0]
 
     def page(self, limit: int, offset: int) -> list[SpecimenInfo]:
-        query = select(SpecimenRow).order_by(SpecimenRow.created_at.desc())
+        query = select(SpecimenRow.id).order_by(NEWEST_FIRST).limit(limit).offset(offset)
         with self._store.db.read() as db:
-            return [_describe(db, row) for row in db.scalars(query.limit(limit).offset(offset))]
+            return _describe(db, db.scalars(query).all())
 
     def shape(self, id: str, index: int) -> tuple[int, int]:
         """The shape that a slice's image and mask must have."""
@@ -222,16 +223,24 @@ def _add_slices(db: Transaction, row: SpecimenRow, planes: list[PlaneRow]) -> ra
     return added
 
 
-def _describe(db: Transaction, row: SpecimenRow) -> SpecimenInfo:
-    here = {"specimen_id": row.id}
-    planes = select(PlaneRow.slice).filter_by(**here)
-    counted = {
-        "images": planes.filter_by(layer="image"),
-        "masks": union(planes.filter_by(layer="mask"), select(PaintRow.slice).filter_by(**here)),
-        "marks": select(MarkRow.number).filter_by(**here),
-    }
-    counts = {
-        name: db.scalar(select(func.count()).select_from(query.subquery()))
-        for name, query in counted.items()
-    }
-    return SpecimenInfo.model_validate(vars(row) | counts)
+def _count(table: type[PlaneRow | PaintRow | MarkRow], *wanted: ColumnElement[bool]) -> Any:
+    is_its = table.specimen_id == SpecimenRow.id
+    return select(func.count()).select_from(table).where(is_its, *wanted).scalar_subquery()
+
+
+_HAS_MASK = exists().where(
+    PlaneRow.specimen_id == PaintRow.specimen_id,
+    PlaneRow.layer == "mask",
+    PlaneRow.slice == PaintRow.slice,
+)
+_DESCRIBED = select(
+    SpecimenRow,
+    _count(PlaneRow, PlaneRow.layer == "image").label("images"),
+    (_count(PlaneRow, PlaneRow.layer == "mask") + _count(PaintRow, ~_HAS_MASK)).label("masks"),
+    _count(MarkRow).label("marks"),
+)
+
+
+def _describe(db: Transaction, ids: Sequence[str]) -> list[SpecimenInfo]:
+    rows = db.execute(_DESCRIBED.where(SpecimenRow.id.in_(ids)).order_by(NEWEST_FIRST))
+    return [SpecimenInfo.model_validate(vars(row[0]) | row._asdict()) for row in rows]

@@ -1,20 +1,12 @@
 """The list of image sessions: filtered, sorted and paged, with the hours that they saved."""
 
-from sqlalchemy import ColumnElement, case, func, or_, select
+from sqlalchemy import ColumnElement, func, or_, select
 
 from dwellwise.wire.sessions import State
 from dwellwise.wire.workflow import Overview, SortKey
 from models.sessions import SessionRow
-from services.sessions import describe
+from services.sessions import NEWEST_FIRST, page_of
 from services.storage.store import Store
-
-SEARCHED = (
-    SessionRow.name,
-    SessionRow.instrument,
-    SessionRow.settings["policy"].as_string(),
-    SessionRow.settings["scorer"].as_string(),
-)
-IS_SIMULATED = SessionRow.settings[("instrument", "driver")].as_string() == "simulated"
 
 
 def overview(
@@ -30,14 +22,14 @@ def overview(
     if state:
         wanted.append(SessionRow.state == state)
     key = func.lower(SessionRow.name) if sort == "name" else getattr(SessionRow, sort)
-    order = (key.desc() if descending else key.asc()).nulls_last(), SessionRow.created_at.desc()
-    page = select(SessionRow).where(*wanted).order_by(*order, SessionRow.id)
-    saved = SessionRow.saved_s
-    sums = select(func.count(), func.sum(saved), func.sum(case((IS_SIMULATED, saved), else_=0)))
+    first = key.desc() if descending else key.asc()
+    order = (first.nulls_last() if sort == "name" else first), *NEWEST_FIRST
+    saved = func.sum(SessionRow.saved_s)
+    sums = select(func.count(), saved, saved.filter(SessionRow.is_simulated))
     with store.db.read() as db:
         total, saved_s, simulated_s = db.execute(sums.where(*wanted)).one()
         return Overview(
-            sessions=[describe(row) for row in db.scalars(page.limit(limit).offset(offset))],
+            sessions=page_of(db, wanted, order, limit, offset),
             total=total,
             hours_saved=(saved_s or 0) / 3600,
             simulated_hours_saved=(simulated_s or 0) / 3600,
@@ -45,7 +37,7 @@ def overview(
 
 
 def _holds(word: str) -> ColumnElement[bool]:
-    found = [column.icontains(word, autoescape=True) for column in SEARCHED]
+    found = [SessionRow.searched.contains(word.casefold(), autoescape=True)]
     if len(word) >= 6:  # a shorter word would start some session's id by chance
         found.append(SessionRow.id.startswith(word, autoescape=True))
     return or_(*found)

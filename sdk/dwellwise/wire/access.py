@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from dwellwise.wire.base import Name, Reply, Request
 from dwellwise.wire.instruments import INSTRUMENT_NAME
@@ -19,7 +19,7 @@ class KeyRequest(Request):
     name: Name
     """A person's, or the name under which an instrument's bridge announces it."""
     role: Role
-    group: Name | None = None
+    group: Name | None = Field(None, max_length=64)
     """Left out: a person is in `default`, and an instrument serves every group."""
 
     @model_validator(mode="after")
