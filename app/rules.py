@@ -70,6 +70,7 @@ RULES = (  # the first that matches counts
     Rule("POST PUT", "/specimens/ID/.*", OPERATORS, "specimen", recorded="once"),
     *_owned("sessions|localisations|kspace", "session"),
     *_owned("specimens", "specimen"),
+    *_owned("series", "series"),
     *_owned("scorers", "scorer"),
     *_owned("jobs|designs|exports|benchmarks", "job"),
 )  # fmt: skip

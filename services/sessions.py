@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, delete, func, select
-from sqlalchemy.exc import IntegrityError
 
 from dwellwise.wire.sessions import ENDED, Event, PosteriorInfo, SessionInfo, State
 from models.jobs import JobRow
@@ -18,6 +17,7 @@ from models.sessions import LONGEST_SEARCHED, EventRow, PosteriorRow, SessionRow
 from services.acquisition.report import image_report
 from services.arrays import unpack
 from services.errors import ConflictError, NotFoundError
+from services.kspace.calling import call_scanner
 from services.signals import Signals
 from services.storage.database import Transaction
 from services.storage.store import Caller, Store, fetch
@@ -51,6 +51,7 @@ def resume(db: Transaction, row: SessionRow) -> None:
     if row.cut is None:
         row.claimant = None  # so that a replaced instrument PC can take over
     set_state(db, row, "running")
+    call_scanner(db, row)
 
 
 def add_to_tally(row: SessionRow, figures: Mapping[str, float]) -> None:
@@ -107,40 +108,34 @@ class Sessions:
         if idempotency_key:  # namesakes in two groups are two callers
             idempotency_key = f"{caller.group}\n{idempotency_key}"
         digest = hashlib.sha256(request.model_dump_json(exclude_unset=True).encode()).hexdigest()
-        if earlier := self._made_with(caller, idempotency_key, digest):
-            return earlier
-        with self._store.db.read() as db:
-            self._require_room(db, caller.group, adding=1)  # before `build`, which may be slow
+        with self._store.db.read() as db:  # before `build`, which may be slow
+            if earlier := self._admit(db, caller, idempotency_key, digest):
+                return earlier
         row = SessionRow(idempotency_key=idempotency_key, request_digest=digest, **vars(caller))
         add_rest = build(row)
         _fill_for_lists(row)
-        try:
-            with self._store.db.write() as db:
-                db.add(row)
-                db.flush()
-                self._require_room(db, caller.group, adding=0)
-                add_rest(db)
-        except IntegrityError:
-            if twin := self._made_with(caller, idempotency_key, digest):
+        with self._store.db.write() as db:
+            self._store.db.lock(db, f"sessions of {caller.group}")
+            if twin := self._admit(db, caller, idempotency_key, digest):
                 return twin
-            raise
+            db.add(row)
+            db.flush()
+            add_rest(db)
         return row.id
 
-    def _require_room(self, db: Transaction, group: str, adding: int) -> None:
+    def _admit(self, db: Transaction, caller: Caller, key: str | None, digest: str) -> str | None:
+        """Gives the session that the key already made, or else checks that there is room."""
+        made = select(SessionRow).filter_by(owner=caller.owner, idempotency_key=key)
+        if key and (row := db.scalar(made)):
+            if row.request_digest != digest:
+                raise ConflictError("this Idempotency-Key was already used with another request")
+            return row.id
         unended = select(func.count(SessionRow.id)).where(SessionRow.state.in_(OPEN))
-        if db.execute(unended.filter_by(group=group)).scalar_one() + adding > self.most_open:
+        if db.execute(unended.filter_by(group=caller.group)).scalar_one() >= self.most_open:
             raise ConflictError(
                 f"a group may have {self.most_open} sessions running or paused; end one first"
             )
-
-    def _made_with(self, caller: Caller, key: str | None, digest: str) -> str | None:
-        if key is None:
-            return None
-        with self._store.db.read() as db:
-            row = db.scalar(select(SessionRow).filter_by(owner=caller.owner, idempotency_key=key))
-        if row and row.request_digest != digest:
-            raise ConflictError("this Idempotency-Key was already used with another request")
-        return row.id if row else None
+        return None
 
     def info(self, id: str) -> SessionInfo:
         with self._store.db.read() as db:

@@ -8,10 +8,10 @@ down_revision = "0006"
 
 
 def upgrade() -> None:
-    is_simulated = sa.Column(
-        "is_simulated", sa.Boolean(), server_default=sa.false(), nullable=False
+    op.add_column(
+        "sessions",
+        sa.Column("is_simulated", sa.Boolean(), server_default=sa.false(), nullable=False),
     )
-    op.add_column("sessions", is_simulated)
     op.add_column("sessions", sa.Column("searched", sa.String(), server_default="", nullable=False))
 
     db = op.get_bind()

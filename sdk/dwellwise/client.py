@@ -1,6 +1,5 @@
 """The typed client."""
 
-import time
 import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,12 +10,13 @@ import numpy as np
 from pydantic_core import to_jsonable_python
 
 from dwellwise.connection import Connection, DwellwiseError
+from dwellwise.jobs import wait_for
 from dwellwise.session import Session
 from dwellwise.specimen import Specimen
 from dwellwise.wire.access import Action, Holder, KeyInfo, NewKey
 from dwellwise.wire.forecasts import Forecast
 from dwellwise.wire.instruments import InstrumentInfo
-from dwellwise.wire.scorers import JobInfo, ScorerInfo
+from dwellwise.wire.scorers import ScorerInfo
 from dwellwise.wire.sessions import SessionInfo
 from dwellwise.wire.specimens import SpecimenInfo
 from dwellwise.wire.workflow import Overview, Upload
@@ -138,13 +138,7 @@ class Client:
         """Train a scorer and wait for it. The settings are the fields of `ScorerRequest`."""
         body = to_jsonable_python({"name": name, "specimen": specimen} | settings)
         scorer = ScorerInfo.model_validate(self.connection.post("/scorers", body))
-        job = scorer.job
-        while job.state in ("queued", "running"):
-            time.sleep(0.5)
-            job = JobInfo.model_validate(self.connection.get(f"/jobs/{job.id}"))
-            on_progress(job.progress)
-        if job.state != "finished":
-            raise DwellwiseError(f"training {job.state}: {job.error}")
+        wait_for(self.connection, scorer.job, on_progress)
         return self.scorer(scorer.id)
 
     def scorer(self, name_or_id: str) -> ScorerInfo:

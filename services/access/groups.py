@@ -15,19 +15,21 @@ from sqlalchemy.orm import LoaderCriteriaOption, ORMExecuteState, with_loader_cr
 
 from models.base import Owned
 from models.jobs import JobRow
+from models.kspace import SeriesRow
 from models.scorers import ScorerRow
 from models.sessions import SessionRow
 from models.specimens import SpecimenRow
 from services.storage.database import Transaction
 from services.storage.store import Store
 
-Noun = Literal["session", "specimen", "scorer", "job"]
+Noun = Literal["session", "specimen", "scorer", "job", "series"]
 
 TABLES: dict[Noun, type[Owned]] = {
     "session": SessionRow,
     "specimen": SpecimenRow,
     "scorer": ScorerRow,
     "job": JobRow,
+    "series": SeriesRow,
 }
 
 _group: ContextVar[str | None] = ContextVar("group", default=None)
