@@ -14,6 +14,7 @@ from dwellwise.wire.base import MAX_FRAME_SIDE, Name, Nanometres
 from dwellwise.wire.workflow import SpecimenSlice, Upload
 from services.acquisition.layers import window_in
 from services.geometry import Rect
+from services.service import Service
 from services.workflow.labels import parse_paint
 from services.workflow.uploads import LARGEST_FILE_BYTES
 
@@ -28,12 +29,16 @@ TAKES_BYTES: dict[str, Any] = {
 }
 
 
-async def _received(filename: Name, request: Request, service: TheService) -> AsyncIterator[Path]:
+async def receive_into(file: Path, request: Request, service: Service) -> None:
     request.state.limit = min(LARGEST_FILE_BYTES, service.uploads.room())
+    with file.open("wb") as stream:
+        async for chunk in request.stream():
+            await run_in_threadpool(stream.write, chunk)
+
+
+async def _received(filename: Name, request: Request, service: TheService) -> AsyncIterator[Path]:
     with service.uploads.receiving(filename) as file:
-        with file.open("wb") as stream:
-            async for chunk in request.stream():
-                await run_in_threadpool(stream.write, chunk)
+        await receive_into(file, request, service)
         yield file
 
 
