@@ -73,7 +73,7 @@ def test_a_newer_releases_database_is_refused(database):
 
 def test_servers_that_start_at_once_migrate_once(postgres, tmp_path):
     url = postgres.new_database()
-    servers = [ServerProcess(tmp_path / name, DWELLWISE_DATABASE_URL=url) for name in "ab"]
+    servers = [ServerProcess(tmp_path, DWELLWISE_DATABASE_URL=url) for _ in range(2)]
     database = Database(url)
     try:
         with ThreadPoolExecutor() as pool, database.reading.connect() as holder:

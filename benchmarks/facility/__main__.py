@@ -125,9 +125,7 @@ def main() -> None:
         ended, cores = time.monotonic(), (site.cpu_s() - cpu_s) / options.seconds
         spans = [each.slices_between(began, ended) for each in microscopes]
         kept = [each.duty(span) / alone for each, span in zip(microscopes, spans, strict=True)]
-        print(
-            f"together: each keeps {min(kept):.0%} to {max(kept):.0%}; servers use {cores:.2f} cores"
-        )
+        print(f"together: each keeps {min(kept):.0%} to {max(kept):.0%}, on {cores:.2f} cores")
         if options.replicas:
             kill_in_turn(site, client, microscopes)
 

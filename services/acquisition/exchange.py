@@ -18,6 +18,7 @@ from services.acquisition.questions import (
     awaits_answers,
     fetch_image_session,
     fetch_question,
+    keep_at_hand,
     mask_of,
     pixels_of,
     record_of,
@@ -85,6 +86,7 @@ class Exchange:
             verdict = self._inspector.inspect(question, pixels, mask, settings)
             folder = f"sessions/{question.session_id}"
             key = self._store.blobs.put(f"{folder}/{question.slice}", body)
+            keep_at_hand(key, pixels)
             try:
                 question, is_news = self._commit(question, key, verdict, settings)
             except NotFoundError:  # the session was deleted meanwhile

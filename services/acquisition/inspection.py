@@ -1,16 +1,12 @@
 """Runs the guards on an answer, against an earlier frame of the same area."""
 
-from functools import lru_cache
-
 import numpy as np
 
-from dwellwise import npy
 from dwellwise.wire.sessions import SessionRequest
 from models.acquisition import QuestionRow
 from services.acquisition import guards
 from services.acquisition.guards import Verdict
-from services.acquisition.loop import OPEN_TILES
-from services.acquisition.questions import mask_of, questions_of
+from services.acquisition.questions import mask_of, pixels_of, questions_of
 from services.geometry import Rect
 from services.storage.store import Store
 
@@ -18,7 +14,6 @@ from services.storage.store import Store
 class Inspector:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._pixels = lru_cache(OPEN_TILES)(lambda key: npy.loads(store.blobs.get(key)))
 
     def inspect(
         self,
@@ -37,7 +32,7 @@ class Inspector:
         flaw = guards.plain_flaw(pixels, lit, detector_range)
         if earlier := self._reference(row):
             area, seen = Rect.of(row).within(Rect.of(earlier)).area, mask_of(earlier)
-            reference, shared = self._pixels(earlier.blob)[area], lit
+            reference, shared = pixels_of(earlier, self._store.blobs)[area], lit
             if seen is not None:
                 shared = lit & seen[area]
             if flaw and flaw == guards.plain_flaw(reference, shared, detector_range):

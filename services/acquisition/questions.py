@@ -1,17 +1,20 @@
 """One question in its three forms: the policy's ask, the database's row, and the wire's."""
 
 import base64
+import threading
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 import zstandard
+from cachetools import LRUCache, cached
 from sqlalchemy import Select, bindparam, select
 
-from dwellwise import npy
 from dwellwise.wire.instruments import Capabilities
 from dwellwise.wire.sessions import QuestionRecord, unpack_mask
 from models.acquisition import QuestionRow, TileRow
 from models.sessions import SessionRow
+from services.arrays import parse_npy
 from services.errors import ConflictError, NotFoundError
 from services.geometry import Rect
 from services.policies.base import Ask
@@ -31,6 +34,9 @@ _AWAITED = (
     .where(QuestionRow.status.in_(UNANSWERED))
     .limit(1)
 )
+
+_RECENT = LRUCache[str, np.ndarray](2**27, getsizeof=lambda pixels: pixels.nbytes + 1024)
+_RECENT_LOCK = threading.Lock()
 
 
 def fetch_image_session(db: Transaction, id: str, *, lock: bool = False) -> SessionRow:
@@ -103,9 +109,17 @@ def mask_of(row: QuestionRow) -> np.ndarray | None:
     return unpack_mask(zstandard.decompress(row.mask_bits), Rect.of(row).shape)
 
 
+@cached(_RECENT, key=lambda row, _: row.blob, lock=_RECENT_LOCK)
 def pixels_of(row: QuestionRow, blobs: BlobStore) -> np.ndarray:
+    """Read-only."""
     assert row.blob is not None
-    return npy.loads(blobs.get(row.blob))
+    return parse_npy(blobs.get(row.blob), Rect.of(row).shape, f"the stored answer {row.id}")
+
+
+def keep_at_hand(key: str, pixels: np.ndarray) -> None:
+    """The next step, the guards and every dashboard will want a new answer at once."""
+    with _RECENT_LOCK, suppress(ValueError):  # it is larger than the whole cache
+        _RECENT[key] = pixels
 
 
 def ask_of(parts: list[QuestionRow], tile: Rect) -> Ask:
