@@ -18,6 +18,7 @@ from services.geometry import Rect
 from services.policies.base import Policy
 from services.policies.catalogue import make_policy
 from services.policies.rehearsal import Rehearsed, rehearse_tile
+from services.policies.sparse.policy import SparsePolicy
 from services.policies.targeted import TargetedPolicy
 from services.policies.targeted.audit import missed_share
 from services.posteriors import maps
@@ -32,12 +33,17 @@ ANSWER_BYTES = 4  # a pixel of a float32 answer; unlit pixels compress away
 
 def forecast(settings: SessionRequest, scorer: Scorer | None) -> Forecast:
     if settings.policy == "interval":
-        raise InvalidError("there are forecasts for the targeted and uniform policies only")
+        raise InvalidError("there are forecasts for the targeted, sparse and uniform policies only")
     policy, instrument = make_policy(settings, scorer), settings.instrument
     slices, frame = settings.slices or 1, instrument.height * instrument.width
     commands = len(policy.tiles) * len(instrument.split_scans(settings.full_scans))
     full = {"pixel_scans": settings.full_scans, "commands": commands / frame, "lit": 1, "missed": 0}
     rates, warnings = full, list[str]()
+    if isinstance(policy, SparsePolicy):
+        lit = policy.pixels / frame
+        rates = {"pixel_scans": lit * settings.full_scans, "commands": policy.commands / frame}
+        rates |= {"lit": lit, "missed": 1 - lit}
+        warnings.append(f"{1 - lit:.0%} of the pixels stay unscanned, targets among them")
     if isinstance(scorer, NeuralScorer) and settings.policy == "targeted":
         rates, warnings = _adaptive_rates(settings, policy, scorer)
         if every := settings.full_slice_every:

@@ -71,11 +71,11 @@ class Rect(NamedTuple):
         return Rect(top, bottom, a, b) if top < bottom and a < b else None
 
 
-def split_frame(height: int, width: int, grid: int) -> list[Rect]:
-    """Near-equal tiles of about `TILE_SIDE` a side at most, in reading order, cut on the grid."""
+def split_frame(height: int, width: int, grid: int, side: int | None = None) -> list[Rect]:
+    """Near-equal tiles of about `side` or `TILE_SIDE` at most, in reading order, on the grid."""
 
     def edges(length: int) -> list[int]:
-        step = grid * math.ceil(length / math.ceil(length / TILE_SIDE) / grid)
+        step = grid * math.ceil(length / math.ceil(length / (side or TILE_SIDE)) / grid)
         return [*range(0, length, step), length]
 
     return [

@@ -10,8 +10,10 @@ from app.cli.requests import (
     Assignments,
     Instrument,
     Name,
+    Policy,
     Scorer,
     SettingsFile,
+    Share,
     Slices,
     session_request,
 )
@@ -74,6 +76,8 @@ def reference(
 @commands.command()
 def forecast(
     scorer: Scorer = None,
+    policy: Policy = None,
+    scanned_share: Share = None,
     slices: Slices = None,
     instrument: Instrument = None,
     settings: SettingsFile = None,
@@ -83,7 +87,15 @@ def forecast(
     """Show what `acquire` with these options would take. Nothing is scanned."""
     from dwellwise import Client
 
-    request = session_request(settings, assignments, instrument, scorer=scorer, slices=slices)
+    request = session_request(
+        settings,
+        assignments,
+        instrument,
+        scorer=scorer,
+        policy=policy,
+        scanned_share=scanned_share,
+        slices=slices,
+    )
     with Client() as client:
         expected = client.forecast(**request)
     facts = {
@@ -101,6 +113,8 @@ def forecast(
 @commands.command()
 def acquire(
     scorer: Scorer = None,
+    policy: Policy = None,
+    scanned_share: Share = None,
     slices: Slices = None,
     name: Name = None,
     instrument: Instrument = None,
@@ -113,14 +127,24 @@ def acquire(
     from dwellwise import Client
 
     request = session_request(
-        settings, assignments, instrument, scorer=scorer, slices=slices, name=name
+        settings,
+        assignments,
+        instrument,
+        scorer=scorer,
+        policy=policy,
+        scanned_share=scanned_share,
+        slices=slices,
+        name=name,
     )
     with Client() as client:
         session = client.create_session(**request)
         if not wait:
             return show_session(session.info(), as_json)
         tell("session", [session.id])
-        return report_end(follow(session), as_json)
+        info = follow(session)
+        if info.settings["policy"] == "sparse" and info.slices_done:
+            tell("note", [f"`dwellwise clean {session.id}` reconstructs the unscanned pixels"])
+        return report_end(info, as_json)
 
 
 def _write_slices(specimen: "Specimen", folder: Path) -> None:

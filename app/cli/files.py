@@ -77,7 +77,7 @@ def export(
     out: Annotated[Path, typer.Argument(help="NAME.ome.zarr or NAME.ome.tif")],
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace OUT.")] = False,
 ) -> None:
-    """Write a session's image, scan counts, posterior and settings. Works during a run."""
+    """Write a session's image, scan counts, posterior, clean view and settings, at any time."""
     from dwellwise import Client
     from services.files.export import export as write
     from services.files.export.remote import RemoteSource
@@ -90,5 +90,8 @@ def export(
     typer.echo(f"Wrote {run.shape[0]} of {run.record['slices']} slices to {out}")
     if run.record["last_slice_is_partial"]:
         print_notes(["the last slice is partial; its pixels with 0 scans were never imaged"])
+    cleaned = len(run.record["reconstructed_slices"])
+    if cleaned < run.shape[0] and (cleaned or run.record["settings"]["policy"] == "sparse"):
+        print_notes([f"{cleaned} of them have a clean view; `dwellwise clean {session}` adds more"])
     sides = zip(("slice thickness", "pixel size"), run.voxel_nm, strict=False)
     print_notes(f"the run declared no {what}, so none is written" for what, nm in sides if not nm)

@@ -9,6 +9,13 @@ import typer
 
 Name = Annotated[str | None, typer.Option(help="What lists call it.")]
 Scorer = Annotated[str | None, typer.Option(help="A scorer's name or id.")]
+Policy = Annotated[
+    str | None, typer.Option(help="targeted, interval, sparse or uniform. [default: targeted]")
+]
+Share = Annotated[
+    str | None,
+    typer.Option(metavar="SHARE", help="Of the pixels, for the sparse policy. [default: 0.25]"),
+]
 Slices = Annotated[int | None, typer.Option(min=1, help="How many to acquire.")]
 Instrument = Annotated[
     str | None, typer.Option(metavar="NAME", help="A bridge's name. [default: the simulated SEM]")

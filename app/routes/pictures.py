@@ -6,6 +6,7 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from app.live import Live
+from app.routes.clean import marking
 from app.routes.common import LARGEST_INTEGER, Number, TheService
 from services.pictures.pulse import Outline, Update, outlines, pulse
 from services.pictures.studio import Levels, PredictionView, SessionLayer, SliceView, Studio, View
@@ -61,8 +62,13 @@ async def draw_slice(
     live: TheLive,
     studio: TheStudio,
 ) -> PngResponse:
-    """The image in grey, the dose in magma (log, 1 to full dose) or the posterior in viridis."""
-    return PngResponse(await live.draw(lambda: studio.slice_png(id, n, layer, view)))
+    """The image in grey, the dose in magma (log, 1 to full dose) or the posterior in viridis.
+
+    `clean` is the reconstruction in grey, and `clean_sd` its standard deviation in viridis, from 0
+    to a quarter of the range between black and white.
+    """
+    picture = await live.draw(lambda: studio.slice_png(id, n, layer, view))
+    return PngResponse(picture, headers=marking(layer))
 
 
 @router.get("/sessions/{id}/pictures/{n}/levels")

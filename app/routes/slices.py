@@ -9,6 +9,7 @@ from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 from numpy.lib import format as npy_format
 
+from app.routes.clean import marking
 from app.routes.common import LARGEST_INTEGER, NpyResponse, Number, TheService
 from dwellwise import npy
 from services.acquisition.layers import DTYPES, Layer, SliceLayers
@@ -42,10 +43,13 @@ def read_layer(
     - `dose`: the scans aimed at each pixel, those whose pixels were lost included
     - `posterior`: each pixel's probability of being a target
     - `planned`: the dose that the policy chose, before a trial or a full slice raised it
+    - `clean`, `clean_sd`: the clean view's mean and standard deviation. They are reconstructed, not
+      measured, and the header `Dwellwise-Reconstruction` says so
 
     `until` replays the first two and `dose`. A slice keeps no earlier posteriors.
     """
     layers = SliceLayers(service.store, id, n, until)
+    layers.require(layer)
     window = layers.window(top, bottom, a, b)
 
     def chunks() -> Iterator[bytes | memoryview]:
@@ -57,4 +61,4 @@ def read_layer(
             data = band.data.cast("B")
             yield from (data[at : at + CHUNK_BYTES] for at in range(0, len(data), CHUNK_BYTES))
 
-    return StreamingResponse(chunks(), media_type=npy.MEDIA_TYPE)
+    return StreamingResponse(chunks(), headers=marking(layer), media_type=npy.MEDIA_TYPE)

@@ -9,7 +9,10 @@ from pydantic_core import to_jsonable_python
 
 from dwellwise import npy
 from dwellwise.connection import Connection
+from dwellwise.jobs import wait_for
 from dwellwise.specimen import Specimen, paint_bytes
+from dwellwise.wire.clean import CleanInfo
+from dwellwise.wire.scorers import JobInfo
 from dwellwise.wire.sessions import (
     Batch,
     Change,
@@ -180,3 +183,29 @@ class Session:
     def planned_scans(self, slice: int, **window: int) -> np.ndarray:
         """The dose that the policy chose, before a trial or a full slice raised it."""
         return self.connection.get_array(f"{self.path}/slices/{slice}/planned", **window)
+
+    def reconstruct(
+        self,
+        slices: Sequence[int] | None = None,
+        on_progress: Callable[[float], object] = lambda _: None,
+    ) -> CleanInfo:
+        """Make the clean view of finished slices, by default all, and wait for it."""
+        body = {"slices": None if slices is None else [int(each) for each in slices]}
+        job = JobInfo.model_validate(self.connection.post(f"{self.path}/clean", body))
+        wait_for(self.connection, job, on_progress)
+        return self.clean_info()
+
+    def clean_info(self) -> CleanInfo:
+        return CleanInfo.model_validate(self.connection.get(f"{self.path}/clean"))
+
+    def discard_clean(self) -> None:
+        """Free the clean view's space. No measured pixel goes with it."""
+        self.connection.request("DELETE", f"{self.path}/clean")
+
+    def clean(self, slice: int, **window: int) -> np.ndarray:
+        """The posterior mean that `reconstruct` made. It is no measurement."""
+        return self.connection.get_array(f"{self.path}/slices/{slice}/clean", **window)
+
+    def clean_sd(self, slice: int, **window: int) -> np.ndarray:
+        """The posterior standard deviation of `clean`."""
+        return self.connection.get_array(f"{self.path}/slices/{slice}/clean_sd", **window)

@@ -18,12 +18,13 @@ from services.acquisition.questions import (
 )
 from services.arrays import Arrays, unpack
 from services.canvas import Canvas
+from services.clean.shelf import RECONSTRUCTED, clean_tile, require_clean
 from services.errors import InvalidError, NotFoundError
 from services.geometry import Rect, unbin
 from services.posteriors import maps
 from services.storage.store import Store
 
-Layer = Literal["image", "scans", "dose", "posterior", "planned"]
+Layer = Literal["image", "scans", "dose", "posterior", "planned", "clean", "clean_sd"]
 
 DTYPES: dict[Layer, type] = {
     "image": np.float32,
@@ -31,6 +32,8 @@ DTYPES: dict[Layer, type] = {
     "dose": np.int32,
     "posterior": np.float32,
     "planned": np.int32,
+    "clean": np.float32,
+    "clean_sd": np.float32,
 }
 
 
@@ -62,6 +65,11 @@ class SliceLayers:
     def window(self, top: int, bottom: int | None, a: int, b: int | None) -> Rect:
         return window_in(self.frame, top, bottom, a, b)
 
+    def require(self, layer: Layer) -> None:
+        """Refuses a layer that the slice lacks, before any of it is read."""
+        if layer in RECONSTRUCTED:
+            require_clean(self._store, self._id, self._slice, self._until)
+
     def read(self, layer: Layer, window: Rect | None = None) -> np.ndarray:
         return np.vstack(list(self.bands(layer, window or self.frame)))
 
@@ -78,6 +86,8 @@ class SliceLayers:
     def _read(self, layer: Layer, index: int, part: Rect) -> np.ndarray:
         tile = self.tiles[index]
         area = part.within(tile).area
+        if layer in RECONSTRUCTED:
+            return clean_tile(self._store, self._id, self._slice, index, layer)[area]
         if layer == "posterior":
             if posterior := self.posterior(index):
                 return maps.probability(posterior, tile.shape)[area]

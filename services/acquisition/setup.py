@@ -1,7 +1,7 @@
 """From a request to the exact settings of a run, and from those to its policy."""
 
 from dwellwise.wire.instruments import Bridged, Noise, Simulated
-from dwellwise.wire.sessions import SessionRequest
+from dwellwise.wire.sessions import SCORED_POLICIES, SessionRequest
 from services.acquisition.roster import Roster
 from services.errors import InvalidError, NotFoundError
 from services.library import Library
@@ -58,7 +58,9 @@ class Setup:
         if scorer_id:
             return self._library.load(scorer_id)
         synthetic = isinstance(instrument, Simulated) and instrument.specimen is None
-        if (synthetic or settings.scorer == SYNTHETIC_SCORER) and settings.policy != "uniform":
+        if (
+            synthetic or settings.scorer == SYNTHETIC_SCORER
+        ) and settings.policy in SCORED_POLICIES:
             return builtin_scorer("svm" if settings.policy == "interval" else "neural")
         return None
 

@@ -7,21 +7,26 @@ from typing import Literal
 import numpy as np
 from matplotlib import colormaps
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 ColourMap = Literal["gray", "viridis", "magma", "highlight", "outline"]
 
 TINTS = {"highlight": (240, 228, 66), "outline": (86, 180, 233)}  # Okabe and Ito's
 
 
-def to_png(values: np.ndarray, low: float, high: float, colours: ColourMap) -> bytes:
+def to_png(
+    values: np.ndarray, low: float, high: float, colours: ColourMap, note: str = ""
+) -> bytes:
     """NaN stands for no data, and is transparent."""
     scaled = (values - np.float32(low)) * np.float32(254 / ((high - low) or 1))
     indices = np.nan_to_num(np.clip(scaled, 0, 254) + np.float32(1.5)).astype(np.uint8)
     picture, palette = Image.fromarray(indices), _palette(colours)
     picture.putpalette(palette.tobytes(), "RGBA")
-    buffer = io.BytesIO()
+    buffer, text = io.BytesIO(), PngInfo()
+    if note:
+        text.add_text("Description", note)
     # Micrographs are too noisy to shrink by enough to repay the time.
-    picture.save(buffer, "PNG", compress_level=0 if colours == "gray" else 1)
+    picture.save(buffer, "PNG", pnginfo=text, compress_level=0 if colours == "gray" else 1)
     return buffer.getvalue()
 
 

@@ -55,5 +55,6 @@ def outlines(store: Store, id: str, slice: int) -> list[Outline]:
     query = select(*(getattr(QuestionRow, name) for name in Outline.model_fields))
     with store.db.read() as db:
         fetch_image_session(db, id)
-        rows = db.execute(query.filter_by(session_id=id, slice=slice).order_by(QuestionRow.id))
-        return [Outline.model_validate(row) for row in rows]
+        rows = db.execute(query.filter_by(session_id=id, slice=slice))
+        # Ordered in SQL, SQLite would walk all of the session's questions.
+        return sorted(map(Outline.model_validate, rows), key=lambda each: each.id)

@@ -4,7 +4,7 @@ import numpy as np
 from sqlalchemy import select
 
 from models.acquisition import QuestionRow
-from services.acquisition.layers import SliceLayers
+from services.acquisition.layers import Layer, SliceLayers
 from services.acquisition.questions import mask_of, pixels_of, place_of
 from services.canvas import Canvas
 from services.geometry import Rect, bin_mean
@@ -18,8 +18,11 @@ def image(
     cell = 1 if step % 2 else 2
     canvas = _merge(store, id, slice, until, window, step // cell, with_pixels=True)
     values = canvas.image()
-    values[canvas.scans == 0] = np.nan
-    return bin_mean(values, cell) if cell > 1 else values
+    lit = (canvas.scans > 0).astype(np.float32)
+    if cell > 1:
+        values, lit = bin_mean(values, cell), bin_mean(lit, cell)
+    with np.errstate(invalid="ignore"):
+        return values / lit
 
 
 def dose(
@@ -36,9 +39,9 @@ def outlines(values: np.ndarray) -> np.ndarray:
     return edges
 
 
-def posterior(store: Store, id: str, slice: int, window: Rect, step: int) -> np.ndarray:
+def thinned(store: Store, id: str, slice: int, layer: Layer, window: Rect, step: int) -> np.ndarray:
     parts, row = [], 0
-    for band in SliceLayers(store, id, slice).bands("posterior", window):
+    for band in SliceLayers(store, id, slice).bands(layer, window):
         parts.append(band[-row % step :: step, ::step].copy())
         row += len(band)
     return np.concatenate(parts)

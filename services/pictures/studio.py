@@ -13,7 +13,9 @@ from scipy import ndimage
 
 from dwellwise import npy
 from dwellwise.wire.base import MAX_FRAME_SIDE, Name, Reply, Request, Side
+from dwellwise.wire.clean import NOT_MEASURED
 from services.acquisition.questions import fetch_image_session
+from services.clean.shelf import RECONSTRUCTED, require_clean
 from services.errors import InvalidError, NotFoundError
 from services.geometry import Rect, bin_mean
 from services.pictures import sampling
@@ -21,7 +23,7 @@ from services.pictures.colours import to_png
 from services.pictures.pulse import revision_of
 from services.service import Service
 
-SessionLayer = Literal["image", "dose", "outlines", "posterior"]
+SessionLayer = Literal["image", "dose", "outlines", "posterior", "clean", "clean_sd"]
 Kept = TypeVar("Kept", bytes, np.ndarray)
 
 LARGEST_SIDE = 2048
@@ -81,10 +83,18 @@ class Studio:
         frame, full_scans, revision = self._look_up(id, slice, view.revision)
         window, step = view.within(frame)
 
+        if layer in RECONSTRUCTED:
+            require_clean(self._store, id, slice, view.until)
+
         def draw() -> bytes:
-            if layer == "posterior":
-                values = sampling.posterior(self._store, id, slice, window, step)
-                return to_png(values, 0, 1, "viridis")
+            if layer in ("posterior", "clean", "clean_sd"):
+                values = sampling.thinned(self._store, id, slice, layer, window, step)
+                if layer == "posterior":
+                    return to_png(values, 0, 1, "viridis")
+                low, high = _range(view, lambda: self.slice_levels(id, slice))
+                if layer == "clean":
+                    return to_png(values, low, high, "gray", NOT_MEASURED)
+                return to_png(values, 0, (high - low) / 4, "viridis", NOT_MEASURED)
             if layer != "image":
                 scans = sampling.dose(self._store, id, slice, view.until, window, step)
                 if layer == "outlines":
@@ -174,8 +184,12 @@ def _levels(sample: np.ndarray) -> Levels:
 
 
 def _grey(values: np.ndarray, view: View, measure: Callable[[], Levels]) -> bytes:
+    return to_png(values, *_range(view, measure), "gray")
+
+
+def _range(view: View, measure: Callable[[], Levels]) -> tuple[float, float]:
     low, high = view.low, view.high
     if low is None or high is None:
         levels = measure()
         low, high = levels.low if low is None else low, levels.high if high is None else high
-    return to_png(values, low or 0, high or 0, "gray")
+    return low or 0, high or 0

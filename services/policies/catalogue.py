@@ -4,6 +4,7 @@ from dwellwise.wire.sessions import SessionRequest
 from services.errors import InvalidError
 from services.policies.base import Policy
 from services.policies.interval.policy import IntervalPolicy
+from services.policies.sparse.policy import SparsePolicy
 from services.policies.targeted import TargetedPolicy
 from services.policies.uniform import UniformPolicy
 from services.scorers.base import Scorer
@@ -13,10 +14,12 @@ from services.scorers.neural import NeuralScorer
 def make_policy(settings: SessionRequest, scorer: Scorer | None) -> Policy:
     if settings.policy == "uniform":
         return UniformPolicy(settings)
+    if settings.policy == "sparse":
+        return SparsePolicy(settings)
     if scorer is None:
         raise InvalidError(
             f"the {settings.policy} policy needs a scorer: train one with `dwellwise train` and "
-            'name it in "scorer", or choose the uniform policy'
+            'name it in "scorer", or choose the uniform or the sparse policy'
         )
     if settings.policy == "interval":
         return IntervalPolicy(settings, scorer)

@@ -8,7 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from dwellwise.wire.sessions import SessionRequest
+from dwellwise.wire.sessions import SCORED_POLICIES, SessionRequest
+from services.clean.shelf import clean_slices
 from services.errors import ConflictError
 from services.pictures.studio import SessionLayer, SliceView, Studio
 from services.report.tables import slice_table
@@ -28,8 +29,11 @@ def report(service: Service, studio: Studio, id: str) -> str:
         raise ConflictError("a report needs at least one finished slice")
     settings, shown = SessionRequest.model_validate(info.settings), info.slices_done // 2
     layers: list[SessionLayer] = ["image", "dose"]
-    if settings.policy != "uniform":
+    if settings.policy in SCORED_POLICIES:
         layers.append("posterior")
+    if cleaned := clean_slices(service.store, id):
+        shown = min(cleaned, key=lambda each: abs(each - shown))
+        layers.append("clean")
     events = service.sessions.events(id, 0, MOST_EVENTS)
     notes = [each for each in events if each.kind not in ("running", "finished")]
     return _TEMPLATES.get_template("page.html").render(

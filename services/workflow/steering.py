@@ -1,6 +1,6 @@
 """Changes a running session's scorer and `always` regions, from its next slice on."""
 
-from dwellwise.wire.sessions import Change, SessionRequest
+from dwellwise.wire.sessions import SCORED_POLICIES, Change, SessionRequest
 from dwellwise.wire.workflow import ChangeRequest
 from models.sessions import ChangeRow, EventRow, SessionRow
 from services.acquisition.changes import Plan, plan_at
@@ -43,8 +43,8 @@ class Steering:
         policy = latest.settings.policy
         if request.always is not None and policy != "targeted":
             raise InvalidError("always is a setting of the targeted policy only")
-        if policy == "uniform":
-            raise InvalidError("the uniform policy uses no scorer")
+        if policy not in SCORED_POLICIES:
+            raise InvalidError(f"the {policy} policy uses no scorer")
         given = request.model_dump(exclude_none=True)
         settings = SessionRequest.model_validate(latest.settings.model_dump() | given)
         self._setup.check_regions(settings)

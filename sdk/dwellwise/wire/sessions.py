@@ -19,6 +19,7 @@ from dwellwise.wire.base import (
 )
 from dwellwise.wire.instruments import Bridged, External, Simulated
 from dwellwise.wire.interval import IntervalOptions
+from dwellwise.wire.sparse import SparseOptions
 from dwellwise.wire.targeted import MissedShare, Region, TargetedOptions
 
 State = Literal["running", "paused", "finished", "cancelled", "failed"]
@@ -26,6 +27,13 @@ ENDED = ("finished", "cancelled", "failed")
 
 Cut = Literal["begun", "doubtful"]
 DamageLimit = Annotated[int, Field(ge=1, le=1000 * MAX_SCANS)]
+
+POLICY_OPTIONS: dict[str, type[Request]] = {
+    "targeted": TargetedOptions,
+    "interval": IntervalOptions,
+    "sparse": SparseOptions,
+}
+SCORED_POLICIES = ("targeted", "interval")  # which keep a probability of being a target
 
 GRACE_S = 30.0
 UNKNOWN_CUT_S = 1200.0
@@ -40,11 +48,11 @@ def cut_deadline_s(cut_time_s: float, grace_s: float) -> float:
     return deadline_s(cut_time_s or UNKNOWN_CUT_S, grace_s)
 
 
-class SessionRequest(TargetedOptions, IntervalOptions):
+class SessionRequest(TargetedOptions, IntervalOptions, SparseOptions):
     name: Name | None = None
-    policy: Literal["targeted", "interval", "uniform"] = "targeted"
+    policy: Literal["targeted", "interval", "sparse", "uniform"] = "targeted"
     scorer: Name | None = None
-    """A trained scorer's name or id. The `uniform` policy needs none, and nor does the server's
+    """A trained scorer's name or id. `uniform` and `sparse` need none, and nor does the server's
     simulator on synthetic tissue; other instruments get that scorer as `builtin:synthetic`."""
     instrument: External | Simulated | Bridged = Field(Simulated(), discriminator="driver")
     slices: int | None = Field(None, ge=1, le=MAX_SLICES)
@@ -64,11 +72,13 @@ class SessionRequest(TargetedOptions, IntervalOptions):
 
     @model_validator(mode="after")
     def _options_fit_the_policy(self) -> Self:
-        for policy, options in (("targeted", TargetedOptions), ("interval", IntervalOptions)):
+        for policy, options in POLICY_OPTIONS.items():
             for name, field in options.model_fields.items():
                 changed = getattr(self, name) != field.get_default(call_default_factory=True)
                 if changed and policy != self.policy:
                     raise ValueError(f"{name} is a setting of the {policy} policy only")
+        if self.policy == "sparse" and self.scorer:
+            raise ValueError("the sparse policy uses no scorer")
         if self.background_scans > self.full_scans:
             raise ValueError("background_scans is above full_scans")
         if (self.damage_limit_scans or self.full_scans) < self.full_scans:

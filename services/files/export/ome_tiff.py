@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from tifffile import TiffWriter
 
-from services.files.export.source import DTYPES, Bands, Layer, Run
+from services.files.export.source import CLEAN, DTYPES, Bands, Layer, Run, title
 
 TILE_SIDE = 256
 CLASSIC_TIFF_BYTES = 2**31  # half of what its offsets can reach leaves room for padding and tags
@@ -21,6 +21,7 @@ def write(bands: Bands, file: Path) -> None:
     most_bytes = tiles * TILE_SIDE**2 * sum(np.dtype(DTYPES[each]).itemsize for each in run.layers)
     with TiffWriter(file, ome=True, bigtiff=most_bytes > CLASSIC_TIFF_BYTES) as tiff:
         for layer in run.layers:
+            is_noisy = layer == "image" or layer in CLEAN
             tiff.write(
                 _tiles(bands, layer),
                 shape=run.shape,
@@ -28,8 +29,8 @@ def write(bands: Bands, file: Path) -> None:
                 tile=(TILE_SIDE, TILE_SIDE),
                 photometric="minisblack",
                 # Noisy floats shrink too little to be worth the time.
-                compression=None if layer == "image" else "zlib",
-                compressionargs=None if layer == "image" else {"level": 1},
+                compression=None if is_noisy else "zlib",
+                compressionargs=None if is_noisy else {"level": 1},
                 maxworkers=1,  # more would make tifffile queue up to 512 MB of tiles
                 metadata=_metadata(run, layer),
             )
@@ -43,7 +44,7 @@ def _tiles(bands: Bands, layer: Layer) -> Iterator[np.ndarray]:
 
 
 def _metadata(run: Run, layer: Layer) -> dict[str, Any]:
-    metadata: dict[str, Any] = {"axes": "ZYX", "Name": layer}
+    metadata: dict[str, Any] = {"axes": "ZYX", "Name": title(layer)}
     for axis, side in zip("ZYX", run.voxel_nm, strict=True):
         if side:
             metadata |= {f"PhysicalSize{axis}": side, f"PhysicalSize{axis}Unit": "nm"}

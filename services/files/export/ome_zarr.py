@@ -8,7 +8,7 @@ import numpy as np
 import zarr
 from zarr.codecs import BloscCodec
 
-from services.files.export.source import DTYPES, Bands, Layer, Run
+from services.files.export.source import DTYPES, Bands, Layer, Run, title
 from services.geometry import bin_mean, bin_with
 
 CHUNK_SIDE = 512
@@ -51,7 +51,7 @@ def _multiscale(run: Run, layer: Layer, factors: list[int]) -> dict[str, Any]:
     # An axis of unknown size gets no unit, and so the scale that the standard asks for: 1.
     z, y, x = (side or 1.0 for side in run.voxel_nm)
     return {
-        "name": run.name if layer == "image" else layer,
+        "name": run.name if layer == "image" else title(layer),
         "type": "minimum" if layer == "scans" else "mean",
         "axes": [
             {"name": name, "type": "space"} | ({"unit": "nanometer"} if side else {})

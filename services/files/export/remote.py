@@ -11,7 +11,9 @@ class RemoteSource:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.run = run_of(
-            session.info(), lambda n: any(each.status == "answered" for each in session.history(n))
+            session.info(),
+            lambda n: any(each.status == "answered" for each in session.history(n)),
+            lambda: session.clean_info().slices,
         )
 
     def read(self, layer: Layer, slice: int, window: Rect) -> np.ndarray:

@@ -1,19 +1,27 @@
 """What a writer needs of a run, and how it is read in pieces of bounded size."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from dwellwise.wire.sessions import ENDED, SessionInfo
+from dwellwise.wire.clean import NOT_MEASURED
+from dwellwise.wire.sessions import ENDED, SCORED_POLICIES, SessionInfo
 from services.errors import ConflictError, InvalidError
 from services.geometry import Rect
 
-Layer = Literal["image", "scans", "posterior"]
+Layer = Literal["image", "scans", "posterior", "clean", "clean_sd"]
 Progress = Callable[[float], object]
 
-DTYPES: dict[Layer, type] = {"image": np.float32, "scans": np.int32, "posterior": np.float32}
+DTYPES: dict[Layer, type] = {
+    "image": np.float32,
+    "scans": np.int32,
+    "posterior": np.float32,
+    "clean": np.float32,
+    "clean_sd": np.float32,
+}
+CLEAN: tuple[Layer, ...] = ("clean", "clean_sd")
 BAND_PIXELS = 2**24
 BAND_STEP = 512  # rows; every chunk, tile and pyramid factor of the writers divides it
 
@@ -30,7 +38,11 @@ class Run:
     """The session's settings and state, as JSON."""
 
 
-def run_of(info: SessionInfo, has_answers: Callable[[int], bool]) -> Run:
+def run_of(
+    info: SessionInfo,
+    has_answers: Callable[[int], bool],
+    clean_slices: Callable[[], Sequence[int]] = tuple,
+) -> Run:
     """The slices that can no longer change. `has_answers` takes a slice."""
     if info.kind != "image":
         raise InvalidError(f"session {info.id} is of kind {info.kind!r}, and has no slices")
@@ -40,14 +52,23 @@ def run_of(info: SessionInfo, has_answers: Callable[[int], bool]) -> Run:
         raise ConflictError(f"session {info.id} is {info.state}, and has no slice to export")
     settings, instrument = info.settings, info.settings["instrument"]
     pixel_nm = instrument["pixel_size_nm"]
-    has_posterior = settings["policy"] != "uniform"
+    layers: tuple[Layer, ...] = ("image", "scans")
+    if settings["policy"] in SCORED_POLICIES:
+        layers += ("posterior",)
+    reconstructed = [each for each in clean_slices() if each < slices]
     return Run(
         name=info.name or info.id,
         shape=(slices, instrument["height"], instrument["width"]),
         voxel_nm=(settings["slice_thickness_nm"], pixel_nm, pixel_nm),
-        layers=("image", "scans", "posterior") if has_posterior else ("image", "scans"),
-        record=info.model_dump(mode="json") | {"last_slice_is_partial": cut_short},
+        layers=layers + CLEAN if reconstructed else layers,
+        record=info.model_dump(mode="json")
+        | {"last_slice_is_partial": cut_short, "reconstructed_slices": reconstructed},
     )
+
+
+def title(layer: Layer) -> str:
+    """What a viewer shows as the layer's name."""
+    return f"{layer} ({NOT_MEASURED})" if layer in CLEAN else layer
 
 
 class Source(Protocol):
@@ -69,8 +90,12 @@ class Bands:
         slices, height, width = self.run.shape
         rows = max(BAND_PIXELS // width // BAND_STEP, 1) * BAND_STEP
         for index in range(slices):
+            is_absent = layer in CLEAN and index not in self.run.record["reconstructed_slices"]
             for top in range(0, height, rows):
                 window = Rect(top, min(top + rows, height), 0, width)
-                yield index, top, self._source.read(layer, index, window)
+                if is_absent:
+                    yield index, top, np.full(window.shape, np.nan, np.float32)
+                else:
+                    yield index, top, self._source.read(layer, index, window)
                 self._rows_done += window.shape[0]
                 self._progress(self._rows_done / (len(self.run.layers) * slices * height))

@@ -1,0 +1,73 @@
+"""The posterior mean and standard deviation of a whole slice, a patch at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from services.design.operators import Array
+from services.design.pixels_noise import Noise, fit_noise
+from services.design.pixels_posterior import Field, patches
+from services.geometry import Rect
+
+HALO = 32  # pixels around a patch; beyond them, the data hardly move its mean
+MOSAIC_CELLS, MOSAIC_SIDE = 3, 96
+FIT_ROUNDS, ROUNDS, SAMPLES = 5, 2, 4
+
+
+@dataclass(frozen=True)
+class Scales:
+    """What the patches of a slice share, so that neighbours agree."""
+
+    noise: Noise
+    prior: float
+
+
+def mosaic(read: Callable[[Rect], tuple[Array, Array]], frame: Rect) -> tuple[Array, Array]:
+    """The image and scans of windows from all over the frame, side by side."""
+
+    def spans(length: int) -> list[tuple[int, int]]:
+        if length <= MOSAIC_CELLS * MOSAIC_SIDE:
+            return [(0, length)]
+        middles = (length * (2 * n + 1) // (2 * MOSAIC_CELLS) for n in range(MOSAIC_CELLS))
+        return [(each - MOSAIC_SIDE // 2, each + MOSAIC_SIDE // 2) for each in middles]
+
+    cells = [[read(Rect(*r, *c)) for c in spans(frame.b)] for r in spans(frame.bottom)]
+    image, scans = (np.block([[cell[n] for cell in row] for row in cells]) for n in (0, 1))
+    return image, scans
+
+
+def fit_scales(image: Array, scans: Array) -> Scales | None:
+    """None if nothing was scanned."""
+    if not scans.any():
+        return None
+    field = Field(image, scans, noise := fit_noise(image, scans), np.random.default_rng(0))
+    for _ in range(FIT_ROUNDS):
+        field.solve()
+        field.rescale()
+    return Scales(noise, field.scale)
+
+
+def reconstruct(
+    image: Array,
+    scans: Array,
+    scales: Scales | None,
+    wanted: Rect,
+    progress: Callable[[float], object] = lambda _: None,
+) -> tuple[Array, Array]:
+    """The mean and the standard deviation over `wanted`; NaN far from any scanned pixel."""
+    mean, sd = (np.full(wanted.shape, np.nan, np.float32) for _ in range(2))
+    parts = patches(wanted, HALO, Rect.whole(image.shape))
+    for done, (core, around) in enumerate(parts, 1):
+        seen = image[around.area], scans[around.area]
+        if seen[1].any() and (shared := scales or fit_scales(*seen)):
+            field = Field(*seen, shared.noise, np.random.default_rng(done), shared.prior)
+            for _ in range(ROUNDS):
+                field.solve()
+                field.rescale()
+            field.solve()
+            for whole, part in ((mean, field.mean), (sd, np.sqrt(field.variance(SAMPLES)))):
+                known = np.where(field.within_reach, part, np.nan)
+                whole[core.within(wanted).area] = known[core.within(around).area]
+        progress(done / len(parts))
+    return mean, sd

@@ -1,0 +1,143 @@
+"""The posterior of a scanned image, under a prior whose scale varies from place to place.
+
+The prior is a scale mixture: Gaussian potentials on the differences along four directions, with
+variances that the evidence sets in a window around each pixel. So it is sparse, in that edges get
+large variances and flat areas small ones.
+"""
+
+import math
+
+import numpy as np
+from scipy import ndimage
+
+from services.design.inference import Effort, draw
+from services.design.model import Model, Precision
+from services.design.operators import Array
+from services.design.pixels import SAMPLED, Along, Pixels, window
+from services.design.pixels_noise import Noise
+from services.design.potentials import Gaussian
+from services.geometry import Rect, split_frame
+
+# A thin plate, with a little tension so that nothing overshoots in a gap.
+BENDS = {Along(0, 1, 2): 1.0, Along(1, 0, 2): 1.0, Along(1, 1, 2): 0.25, Along(1, -1, 2): 0.25}
+SLOPES = {Along(0, 1, 1): 0.05, Along(1, 0, 1): 0.05}
+TERMS = BENDS | SLOPES
+
+LEAST_VARIANCE, LEAST_SCALE = 1e-5, 1e-7  # of the image's variance; single precision's limits
+# The slice's scale steadies a wide window's, and that a narrow one's. Each counts for this many
+# well-determined values a pixel.
+PULL, FAR_WEIGHT = 0.01, 0.3
+FAR_PX, NEAR_PX = 25, 7
+REACH_PX = 24  # from a scanned pixel; nothing is claimed further off
+STEPS, MOST_STEPS = 7, 60  # of conjugate gradients; a wide gap takes more to cross
+PATCH_SIDE = 384  # larger arrays fall out of the processor's cache
+
+
+def widened(rect: Rect, halo: int, frame: Rect) -> Rect:
+    top, a = max(rect.top - halo, frame.top), max(rect.a - halo, frame.a)
+    return Rect(top, min(rect.bottom + halo, frame.bottom), a, min(rect.b + halo, frame.b))
+
+
+def patches(area: Rect, halo: int, frame: Rect) -> list[tuple[Rect, Rect]]:
+    """The parts of an area, each with its surroundings."""
+    cores = (each.moved(area.top, area.a) for each in split_frame(*area.shape, 1, PATCH_SIDE))
+    return [(core, widened(core, halo, frame)) for core in cores]
+
+
+class Field:
+    """The caller alternates `solve` with `rescale`. Some pixel must have been scanned.
+
+    It works in units of the image's own spread, so the detector's gain and offset change nothing.
+    `scale` is the prior's typical variance, where it is known from the rest of the slice.
+    """
+
+    def __init__(
+        self,
+        image: Array,
+        scans: Array,
+        noise: Noise,
+        rng: np.random.Generator,
+        scale: float | None = None,
+    ) -> None:
+        self._noise, self._scans, self._rng = noise, scans, rng
+        lit = scans > 0
+        self._offset = np.mean(image[lit], dtype=np.float64)
+        self._unit = np.std(image[lit], dtype=np.float64) or np.float64(1e-15)
+        self._values = (np.where(lit, image - self._offset, 0) / self._unit).astype(np.float32)
+        self._joined = lit & (scans == np.roll(scans, 1, axis=1))
+        distance, nearest = ndimage.distance_transform_edt(~lit, return_indices=True)
+        self.within_reach = distance <= REACH_PX
+        self._gap = float(np.percentile(np.minimum(distance[SAMPLED], REACH_PX / 2), 90))
+        self._mean = ndimage.gaussian_filter(self._values[tuple(nearest)], max(self._gap / 2, 1))
+        slopes = window(np.add(*(term.apply(self._mean)[0] ** 2 for term in SLOPES)), 5)
+        usual = float(np.median(slopes[SAMPLED])) + 1e-6
+        self._usual = float(np.clip(scale / self._unit**2, LEAST_SCALE, 1e3)) if scale else usual
+        self._pull = PULL if scale else 1e-6
+        self._scale = self._usual * (1 + slopes / usual) / 2
+        self._shapes: dict[Along, Array] = {}
+        self._steps = min(STEPS + math.ceil(self._gap**2 / 2), MOST_STEPS)
+        self._pixels = self._measure()
+
+    @property
+    def mean(self) -> Array:
+        return self._mean * self._unit + self._offset
+
+    @property
+    def scale(self) -> float:
+        return float(np.median(self._scale) * self._unit**2)
+
+    def solve(self) -> None:
+        """Update the mean."""
+        precision = Precision(*self._model())
+        self._mean = precision.solve(self._pixels.projected, self._steps, self._mean)
+
+    def rescale(self) -> None:
+        """MacKay's (1992) update, in windows: the prior's energy for each well-determined value."""
+        (sample,) = draw(*self._model(), Effort(1, self._steps), self._rng)
+        # diag(XᵀΣ⁻¹X A⁻¹): how far a pixel's own measurement determines it, from 0 to 1.
+        count = sample * self._pixels.normal(sample)
+        squares = self._squares()
+        energy = np.sum([each / self._shapes.get(t, 1) for t, each in squares.items()], axis=0)
+        far = window(energy, FAR_PX) + self._pull * self._usual
+        far /= window(count, FAR_PX) + self._pull
+        near = window(energy, NEAR_PX) + FAR_WEIGHT * far
+        self._scale = np.maximum(near / (window(count, NEAR_PX) + FAR_WEIGHT), LEAST_SCALE)
+        # An edge is rough across itself and smooth along itself.
+        bends = {term: window(squares[term], 5) + 1e-9 for term in BENDS}
+        typical = np.mean(list(bends.values()), axis=0)
+        self._shapes = {term: np.sqrt(0.1 + 0.9 * each / typical) for term, each in bends.items()}
+        self._pixels = self._measure()
+
+    def sharpen(self, power: float) -> None:
+        """A quicker update for design, which follows edges to within a pixel or two.
+
+        It counts each scanned pixel as determined. `power` draws the scales towards the usual one.
+        """
+        energy = ndimage.gaussian_filter(sum(self._squares().values()), 0.6)
+        count = window((self._scans > 0).astype(np.float32), math.ceil(1.4 * self._gap) + 1) + 1e-3
+        self._scale = self._usual ** (1 - power) * (energy / count + LEAST_SCALE) ** power
+
+    def variance(self, samples: int) -> Array:
+        """A pixel's variance given the others is known, so samples need only supply the rest."""
+        model, weights = self._model()
+        precision = Precision(model, weights)
+        diagonal = self._pixels.diagonal(model.potentials, weights)
+        drawn = draw(model, weights, Effort(samples, self._steps), self._rng)
+        rest = np.mean([(each - precision.apply(each) / diagonal) ** 2 for each in drawn], axis=0)
+        # That rest varies slowly, but for the scale and for how much is left to the neighbours.
+        share = (1 - self._pixels.diagonal([], []) / diagonal) ** 2 * self._scale + 1e-20
+        pooled = share * window(rest, NEAR_PX) / (window(share, NEAR_PX) + 1e-20)
+        return (1 / diagonal + pooled) * self._unit**2
+
+    def _measure(self) -> Pixels:
+        variance = self._noise.variance(self.mean) / self._unit**2
+        precision = self._scans / np.maximum(variance, LEAST_VARIANCE * np.maximum(self._scans, 1))
+        correlation = self._noise.line_correlation
+        return Pixels(self._values, precision.astype(np.float32), correlation, self._joined)
+
+    def _model(self) -> tuple[Model, list[Array]]:
+        weights = [w / (self._scale * self._shapes.get(term, 1)) for term, w in TERMS.items()]
+        return Model(self._pixels, list(map(Gaussian, TERMS, weights))), weights
+
+    def _squares(self) -> dict[Along, Array]:
+        return {term: weight * term.apply(self._mean)[0] ** 2 for term, weight in TERMS.items()}

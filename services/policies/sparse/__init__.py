@@ -1,0 +1,1 @@
+"""Scans a share of the pixels, chosen by information gain. It needs no labels."""
