@@ -19,8 +19,8 @@ from services.arrays import unpack
 from services.files import open_stack
 from services.noise import noisy_mean
 from services.policies.rehearsal import rehearse
-from services.policies.targeted import TargetedPolicy
 from services.policies.targeted.audit import missed_share
+from services.policies.targeted.policy import TargetedPolicy
 from services.scorers.neural import NeuralScorer
 
 

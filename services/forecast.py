@@ -19,8 +19,8 @@ from services.policies.base import Policy
 from services.policies.catalogue import make_policy
 from services.policies.rehearsal import Rehearsed, rehearse_tile
 from services.policies.sparse.policy import SparsePolicy
-from services.policies.targeted import TargetedPolicy
 from services.policies.targeted.audit import missed_share
+from services.policies.targeted.policy import TargetedPolicy
 from services.posteriors import maps
 from services.scorers.base import Scorer
 from services.scorers.neural import NeuralScorer

@@ -16,9 +16,9 @@ from services.geometry import Rect
 from services.instruments.tissue import SyntheticTissue
 from services.noise import noisy_mean
 from services.policies.rehearsal import rehearse
-from services.policies.targeted import TargetedPolicy
 from services.policies.targeted.audit import missed_share
 from services.policies.targeted.boxes import BoxPlanner, fill
+from services.policies.targeted.policy import TargetedPolicy
 from services.policies.targeted.pricing import Price
 from services.quality import Judge
 from services.scorers.catalogue import builtin_scorer

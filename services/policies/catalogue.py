@@ -5,7 +5,7 @@ from services.errors import InvalidError
 from services.policies.base import Policy
 from services.policies.interval.policy import IntervalPolicy
 from services.policies.sparse.policy import SparsePolicy
-from services.policies.targeted import TargetedPolicy
+from services.policies.targeted.policy import TargetedPolicy
 from services.policies.uniform import UniformPolicy
 from services.scorers.base import Scorer
 from services.scorers.neural import NeuralScorer

@@ -6,7 +6,7 @@ from dwellwise.wire.instruments import Noise
 from services.geometry import Rect
 from services.instruments.tissue import SyntheticTissue
 from services.noise import noisy_mean
-from services.policies.targeted import TargetedPolicy
+from services.policies.targeted.policy import TargetedPolicy
 from services.scorers.catalogue import builtin_scorer
 from tests.support import external
 from tests.workflow.support import add_twin, refused, serving
