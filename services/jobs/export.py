@@ -15,6 +15,7 @@ from models.acquisition import QuestionRow
 from models.jobs import JobRow
 from models.sessions import SessionRow
 from services.acquisition.layers import SliceLayers
+from services.clean.shelf import clean_slices
 from services.errors import ConflictError
 from services.files.export import export
 from services.files.export.source import Layer, Progress, Run, run_of
@@ -40,7 +41,11 @@ class StoredSource:
         answered = select(QuestionRow.id).filter_by(session_id=id, status="answered").limit(1)
         with store.db.read() as db:
             info = describe(fetch(db, SessionRow, id))
-            self.run = run_of(info, lambda n: db.scalar(answered.filter_by(slice=n)) is not None)
+            self.run = run_of(
+                info,
+                lambda n: db.scalar(answered.filter_by(slice=n)) is not None,
+                lambda: clean_slices(store, id),
+            )
 
     def read(self, layer: Layer, slice: int, window: Rect) -> np.ndarray:
         return SliceLayers(self._store, self._id, slice).read(layer, window)

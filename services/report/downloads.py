@@ -19,9 +19,6 @@ class Downloads:
     def __init__(self, service: Service) -> None:
         self._store, self._jobs = service.store, service.jobs
 
-    def close(self) -> None:
-        pass
-
     def begin(self, caller: Caller, session: str, format: Format) -> str:
         StoredSource(self._store, session)  # refuses a session that has nothing to export
         return self._jobs.submit(caller, "export", Order(format=format), session).id
