@@ -1,5 +1,6 @@
 """The HTTP application."""
 
+import asyncio
 from importlib.metadata import version
 
 from fastapi import Depends, FastAPI
@@ -8,7 +9,7 @@ from fastapi_offline import FastAPIOffline
 
 from app import problems
 from app.gate import Gate
-from app.limits import BodyLimit, read_limits
+from app.limits import DECODED_AT_ONCE, BodyLimit, read_limits
 from app.live import Live
 from app.page import add_dashboard
 from app.readiness import Readiness
@@ -74,6 +75,7 @@ def create_app(service: Service, admin_key: str) -> FastAPI:
     app.state.live, app.state.studio = Live(service), Studio(service)
     app.state.downloads = Downloads(service)
     app.state.readiness = Readiness(service.store)
+    app.state.decoding = asyncio.Semaphore(DECODED_AT_ONCE)
     # A request meets the last of these first.
     app.add_middleware(Recorder, store=service.store)
     app.add_middleware(BodyLimit)
@@ -85,7 +87,10 @@ def create_app(service: Service, admin_key: str) -> FastAPI:
             router,
             prefix="/v1",
             dependencies=[Depends(HTTPBearer(auto_error=False))],  # documents what `Gate` enforces
-            responses={"4XX": {"description": "Refused", "content": refusal}},
+            responses={
+                "4XX": {"description": "Refused", "content": refusal},
+                "5XX": {"description": "The storage is full or away", "content": refusal},
+            },
         )
     app.include_router(downloads.keyless)
     app.include_router(operations.keyless)

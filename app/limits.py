@@ -13,6 +13,8 @@ from services.errors import InvalidError, TooOftenError
 from services.sessions import MOST_OPEN
 
 LARGEST_JSON = 2**24  # bytes
+DECODED_AT_ONCE = 2  # uploaded files; a small one may hold a slice of a gigabyte
+MOST_JSON_PARTS = 50_000  # lists and fields; each takes far more memory and time than its bytes
 
 
 class Limits(BaseSettings):
@@ -61,7 +63,8 @@ class BodyLimit:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        state, received = scope.setdefault("state", {}), 0
+        state, headers = scope.setdefault("state", {}), Headers(scope=scope)
+        is_json, received, parts = "json" in headers.get("content-type", "").lower(), 0, 0
         state["limit"] = LARGEST_JSON
 
         def check(size: int) -> None:
@@ -69,11 +72,15 @@ class BodyLimit:
                 raise HTTPException(413, f"the body is over this request's {state['limit']} bytes")
 
         async def receive_within_limit() -> Message:
-            nonlocal received
-            check(int(Headers(scope=scope).get("content-length", 0)))
+            nonlocal received, parts
+            check(int(headers.get("content-length", 0)))
             message = await receive()
-            received += len(message.get("body", b""))
+            received += len(chunk := message.get("body", b""))
             check(received)
+            if is_json and state["limit"] == LARGEST_JSON:
+                parts += sum(map(chunk.count, b"[{:"))
+            if parts > MOST_JSON_PARTS:
+                raise HTTPException(413, f"JSON may hold {MOST_JSON_PARTS} lists and fields")
             return message
 
         await self._app(scope, receive_within_limit, send)

@@ -7,6 +7,7 @@ from fastapi import Depends, Header, Path, Query, Request, Response
 
 from dwellwise import npy
 from dwellwise.wire.access import Holder
+from dwellwise.wire.specimens import MAX_SPECIMEN_SLICE_BYTES
 from services.access.keyring import Keyring
 from services.service import Service
 from services.storage.store import Caller
@@ -53,5 +54,6 @@ class NpyResponse(Response):
 
 async def read_array_body(request: Request, shape: tuple[int, int]) -> bytes:
     """Refuses, unread, a body that is longer than any array of this shape."""
-    request.state.limit = NPY_HEADER_BYTES + math.prod(shape) * WIDEST_NUMBER_BYTES
+    widest = min(math.prod(shape) * WIDEST_NUMBER_BYTES, MAX_SPECIMEN_SLICE_BYTES)
+    request.state.limit = NPY_HEADER_BYTES + widest
     return await request.body()

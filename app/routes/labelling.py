@@ -39,7 +39,8 @@ async def receive_into(file: Path, request: Request, service: Service) -> None:
 async def _received(filename: Name, request: Request, service: TheService) -> AsyncIterator[Path]:
     with service.uploads.receiving(filename) as file:
         await receive_into(file, request, service)
-        yield file
+        async with request.app.state.decoding:
+            yield file
 
 
 def _window(

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dwellwise.wire.base import MAX_FRAME_SIDE, MAX_SLICES
-from dwellwise.wire.specimens import MAX_SPECIMEN_SLICE_PIXELS
+from dwellwise.wire.specimens import MAX_SPECIMEN_SLICE_BYTES, MAX_SPECIMEN_SLICE_PIXELS
 from services.errors import InvalidError
 
 MOST_SAMPLES = 4  # red, green, blue and alpha
@@ -48,9 +48,11 @@ class Plane:
     dtype: np.dtype[Any]
     decode: Callable[[], Raw]
     header: Header = Header()
+    samples: int = 1
+    """How many numbers its decoder holds for each pixel."""
 
     def __post_init__(self) -> None:
-        require_sane(self.shape, "a slice")
+        require_sane(self.shape, self.samples * self.dtype.itemsize, "a slice")
         if self.dtype.kind not in "biuf":
             raise InvalidError(f"it holds {self.dtype} values, where grey levels are real numbers")
 
@@ -70,7 +72,7 @@ def size_of(shape: Sequence[int]) -> str:
     return f"{shape[1]} × {shape[0]}"
 
 
-def require_sane(shape: Sequence[int], what: str) -> None:
+def require_sane(shape: Sequence[int], pixel_bytes: int, what: str) -> None:
     """Refuse on the header's word, before any memory is taken."""
     if min(shape) < 1:
         raise InvalidError(f"{what} is empty")
@@ -78,6 +80,11 @@ def require_sane(shape: Sequence[int], what: str) -> None:
         raise InvalidError(
             f"{what} of {' × '.join(map(str, shape[::-1]))} is too large: the limits are "
             f"{MAX_FRAME_SIDE} pixels a side and {MAX_SPECIMEN_SLICE_PIXELS} in all"
+        )
+    if (size := math.prod(shape) * pixel_bytes) > MAX_SPECIMEN_SLICE_BYTES:
+        raise InvalidError(
+            f"{what} would decode to {size >> 20} MiB, and the limit is "
+            f"{MAX_SPECIMEN_SLICE_BYTES >> 20} MiB; save it as grey, with at most 32 bits a pixel"
         )
 
 

@@ -18,7 +18,8 @@ Reading = Annotated[float, Field(ge=-1e100, le=1e100)]
 Spread = Annotated[float, Field(ge=1e-100, le=1e100)]
 Amount = Annotated[float, Field(ge=0, le=1e100)]
 Probability = Annotated[float, Field(ge=0, le=1)]
-Samples = Annotated[list[Reading], Field(min_length=2, max_length=100_000)]
+Samples = Annotated[list[Reading], Field(min_length=2, max_length=100_000, fail_fast=True)]
+Weights = Annotated[list[Amount], Field(max_length=MAX_POSITIONS, fail_fast=True)]
 
 
 class GaussianChannel(Request):
@@ -61,7 +62,7 @@ class Sensor(Request):
 
 
 class Prior(Request):
-    weights: list[list[Amount]] | None = Field(None, min_length=1, max_length=MAX_POSITIONS)
+    weights: list[Weights] | None = Field(None, min_length=1, max_length=MAX_POSITIONS)
     """A square matrix: [i][j] is for an interval from position i to position j. Left out: uniform.
     In the continuous case, i and j count equal cells of [0, 1], and a cell's mass lies evenly."""
     absent: float = Field(0.0, ge=0, lt=1)

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from dwellwise.wire.base import MAX_SLICES, Name, Nanometres, Reply, Request, Side
 
 MAX_SPECIMEN_SLICE_PIXELS = 2**28
+MAX_SPECIMEN_SLICE_BYTES = 2**30  # decoded, with all of its colours
 
 
 class SpecimenRequest(Request):

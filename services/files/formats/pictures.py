@@ -23,10 +23,12 @@ def read(file: Path) -> list[Plane]:
         if picture.mode == "CMYK":
             raise InvalidError("it is in CMYK colour; save it as grey")
         shape, is_png = (picture.height, picture.width), picture.format == "PNG"
+        samples = len(picture.getbands())
     with file.open("rb") as stream:
         deep = is_png and stream.read(PNG_BIT_DEPTH_AT + 1)[-1] == 16
     dtype = np.dtype(np.uint16 if deep else np.uint8)
-    return [Plane(file, shape, dtype, partial(_decode_deep if deep else _decode, file))]
+    decode = partial(_decode_deep if deep else _decode, file)
+    return [Plane(file, shape, dtype, decode, samples=samples)]
 
 
 def _decode(file: Path) -> Raw:

@@ -1,14 +1,18 @@
 """TIFF: plain, BigTIFF, ImageJ and OME."""
 
+import io
 import math
+import re
 import struct
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
+from dwellwise.wire.base import MAX_SLICES
 from services.errors import InvalidError
 from services.files.formats.tiff_headers import read_header
 from services.files.planes import (
@@ -26,11 +30,19 @@ GREY_OR_RGB = (
     PHOTOMETRIC.RGB,
     PHOTOMETRIC.PALETTE,
 )
+# tifffile tells these codecs how much to decode.
+BOUNDED = (
+    *("NONE", "LZW", "ADOBE_DEFLATE", "DEFLATE", "PACKBITS", "LZMA", "ZSTD", "ZSTD_DEPRECATED"),
+    *("CCITTRLE", "CCITTFAX3", "CCITTFAX4"),
+)
+# These believe each strip's own header instead, which Pillow can read beforehand.
+PICTURES = ("JPEG", "PNG", "JPEG2000", "JPEG_2000_LOSSY", "APERIO_JP2000_RGB", "APERIO_JP2000_YCBC")
 
 
 def read(file: Path) -> list[Plane]:
     with _open(file) as tiff:
         _require_whole(tiff)
+        _require_few_slices(tiff)
         header, all_series = read_header(tiff), tiff.series
         notes = []
         if all_series[0].kind == "ome" and len(all_series) > 1:
@@ -73,16 +85,33 @@ def _require_whole(tiff: TiffFile) -> None:
     raise InvalidError(f"it is truncated or damaged after {len(tiff.pages)} pages")
 
 
+def _require_few_slices(tiff: TiffFile) -> None:
+    """Before tifffile makes a list as long as the OME-XML promises."""
+    xml = tiff.ome_metadata or ""
+
+    def numbers(attribute: str, text: str) -> list[int]:
+        return [int(each) for each in re.findall(rf"""\b{attribute}\s*=\s*["']\s*(\d+)""", text)]
+
+    sizes = (math.prod(numbers("Size[ZTC]", each)) for each in re.findall(r"Pixels\s[^>]*", xml))
+    promised = max(sum(sizes), sum(numbers("PlaneCount", xml)))
+    if len(tiff.pages) > MAX_SLICES or promised > MAX_SLICES * MOST_SAMPLES:
+        raise InvalidError(f"it has more than {MAX_SLICES} slices")
+
+
 def _plane(file: Path, page: TiffPage, header: Header) -> Plane:
     jpeg = page.compression == COMPRESSION.JPEG  # whose YCbCr is decoded to RGB
     if page.dtype is None or page.imagedepth > 1 or page.samplesperpixel > MOST_SAMPLES:
         raise InvalidError(f"a page of shape {page.shape} is not one grey or RGB image")
     if page.photometric not in GREY_OR_RGB and not jpeg:
         raise InvalidError(f"its colours are {PHOTOMETRIC(page.photometric).name}; save it as grey")
+    if (codec := COMPRESSION(page.compression).name) not in (*BOUNDED, *PICTURES):
+        raise InvalidError(f"it is compressed with {codec}; save it with LZW, Deflate or none")
     decode = partial(_decode, file, page.offset, page.index)
-    plane = Plane(file, (page.imagelength, page.imagewidth), page.dtype, decode, header)
+    shape, samples = (page.imagelength, page.imagewidth), page.samplesperpixel
+    plane = Plane(file, shape, page.dtype, decode, header, samples)
     if page.is_tiled:
-        require_sane((page.tilelength, page.tilewidth), "a tile")
+        tile = page.tiledepth * page.tilelength, page.tilewidth
+        require_sane(tile, samples * page.dtype.itemsize, "a tile")
     if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))) > (
         page.parent.filehandle.size
     ):
@@ -94,7 +123,18 @@ def _decode(file: Path, offset: int, index: int) -> Raw:
     with _open(file) as tiff:
         tiff.filehandle.seek(offset)
         page = TiffPage(tiff, index)
+        if COMPRESSION(page.compression).name in PICTURES:
+            _require_fitting_strips(page)
         return _raw(page, page.asarray())
+
+
+def _require_fitting_strips(page: TiffPage) -> None:
+    most = page.tilelength * page.tilewidth or page.rowsperstrip * page.imagewidth
+    for strip, _ in page.parent.filehandle.read_segments(page.dataoffsets, page.databytecounts):
+        if strip:
+            with Image.open(io.BytesIO(strip), formats=("JPEG", "PNG", "JPEG2000")) as picture:
+                if math.prod(picture.size) > most or getattr(picture, "n_frames", 1) > 1:
+                    raise InvalidError("it holds a picture that is larger than its page says")
 
 
 def _raw(page: TiffPage, pixels: np.ndarray) -> Raw:
