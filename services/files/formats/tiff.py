@@ -130,11 +130,14 @@ def _decode(file: Path, offset: int, index: int) -> Raw:
 
 def _require_fitting_strips(page: TiffPage) -> None:
     most = page.tilelength * page.tilewidth or page.rowsperstrip * page.imagewidth
-    for strip, _ in page.parent.filehandle.read_segments(page.dataoffsets, page.databytecounts):
-        if strip:
-            with Image.open(io.BytesIO(strip), formats=("JPEG", "PNG", "JPEG2000")) as picture:
-                if math.prod(picture.size) > most or getattr(picture, "n_frames", 1) > 1:
-                    raise InvalidError("it holds a picture that is larger than its page says")
+    file = page.parent.filehandle
+    for offset, size in zip(page.dataoffsets, page.databytecounts, strict=False):
+        if not offset or not size:  # left out of a sparse file
+            continue
+        file.seek(offset)
+        with Image.open(io.BytesIO(file.read(size)), formats=("JPEG", "PNG", "JPEG2000")) as strip:
+            if math.prod(strip.size) > most or getattr(strip, "n_frames", 1) > 1:
+                raise InvalidError("it holds a picture that is larger than its page says")
 
 
 def _raw(page: TiffPage, pixels: np.ndarray) -> Raw:
