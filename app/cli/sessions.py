@@ -44,7 +44,7 @@ def list_sessions(
             each.id,
             f"{each.created_at.astimezone():%Y-%m-%d %H:%M}",
             each.state,
-            f"{each.slices_done}/{each.slices}",
+            f"{each.slices_done}/{each.slices}" if each.kind == "image" else each.kind,
             each.usage and duration(each.usage.saved_s),
             each.name,
         )

@@ -11,7 +11,7 @@ from services.workflow.overview import overview
 SLICE_COLUMNS = ("slice", "questions", "mean_scans", "scanning_s")
 SESSION_COLUMNS = (
     *("name", "id", "created_at", "state", "policy", "scorer", "driver", "slices_done", "slices"),
-    *("mean_scans", "instrument_s", "saved_s", "missed_share"),
+    *("mean_scans", "instrument_s", "saved_s", "missed_share", "kind", "owner", "group"),
 )
 EVERY_ROW = 2**31 - 1
 
@@ -19,8 +19,9 @@ EVERY_ROW = 2**31 - 1
 def session_table(store: Store, text: str, state: State | None) -> list[dict[str, object]]:
     listed = overview(store, text, state, "created_at", True, EVERY_ROW, 0).sessions
     return [
-        info.settings
-        | {"driver": info.settings["instrument"]["driver"]}
+        dict.fromkeys(SESSION_COLUMNS)  # only an image session has them all
+        | info.settings
+        | {"driver": info.settings.get("instrument", {}).get("driver")}
         | info.model_dump(mode="json")
         | (info.usage.model_dump() if info.usage else {})
         | {"missed_share": info.missed_share.estimate if info.missed_share else None}
