@@ -10,7 +10,9 @@ import zarr
 from PIL import Image
 
 from dwellwise import Client, DwellwiseError
+from dwellwise.jobs import wait_for
 from dwellwise.wire.instruments import Noise
+from dwellwise.wire.scorers import JobInfo
 from services.geometry import Rect
 from services.instruments.tissue import SyntheticTissue
 from services.noise import noisy_mean
@@ -103,6 +105,15 @@ def test_exports_carry_it_as_named_layers(cleaned, cli, tmp_path):
     with tifffile.TiffFile(tmp_path / "a.ome.tif") as tiff:
         assert tiff.series[3].name == "clean_sd (reconstruction, not measured)"
         np.testing.assert_array_equal(tiff.series[3].asarray()[1], session.clean_sd(1))
+
+
+def test_an_export_on_the_server_carries_it_too(cleaned, http):
+    session, _ = cleaned
+    export = http.post(f"/v1/sessions/{session.id}/exports", json={"format": "ome.tif"}).json()
+    wait_for(session.connection, JobInfo(**http.get(f"/v1/jobs/{export['id']}").json()), print)
+    file = http.get(http.get(f"/v1/exports/{export['id']}").json()["url"]).content
+    with tifffile.TiffFile(io.BytesIO(file)) as tiff:
+        np.testing.assert_array_equal(tiff.series[2].asarray()[1], session.clean(1))
 
 
 def test_what_it_lacks_is_refused_by_name(cleaned, http):

@@ -1,6 +1,6 @@
 """What a viewer needs: live updates, and PNG pictures of any window at any zoom."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
@@ -34,13 +34,17 @@ class EventStream(StreamingResponse):
     media_type = "text/event-stream"
 
 
+_EVENT = {"type": "object", "properties": {"id": {"type": "string"}, "data": {"type": "string"}}}
+EVENTS: dict[int | str, Any] = {200: {"content": {EventStream.media_type: {"schema": _EVENT}}}}
+
+
 @router.get("/sessions/{id}/status")
 def read_status(id: str, service: TheService) -> Update:
     """What `live` would send now, without the events."""
     return pulse(service.store, id)
 
 
-@router.get("/sessions/{id}/live", response_class=EventStream)
+@router.get("/sessions/{id}/live", response_class=EventStream, responses=EVENTS)
 def watch_session(
     id: str,
     service: TheService,

@@ -8,7 +8,7 @@ from models.acquisition import QuestionRow
 from models.sessions import EventRow, SessionRow
 from services.acquisition.questions import fetch_image_session
 from services.sessions import describe
-from services.storage.store import Store
+from services.storage.store import Store, fetch
 
 
 class Update(Reply):
@@ -41,7 +41,7 @@ def revision_of(row: SessionRow) -> str:
 def pulse(store: Store, id: str) -> Update:
     last_event = select(func.max(EventRow.id)).filter_by(session_id=id)
     with store.db.read() as db:
-        row = fetch_image_session(db, id)
+        row = fetch(db, SessionRow, id)
         is_begun = row.tally.get("pixel_scans", 0) > row.tally.get("pixel_scans_done", 0)
         return Update(
             session=describe(row),

@@ -41,7 +41,7 @@ class Run:
 def run_of(
     info: SessionInfo,
     has_answers: Callable[[int], bool],
-    clean_slices: Callable[[], Sequence[int]] = tuple,
+    clean_slices: Callable[[], Sequence[int]],
 ) -> Run:
     """The slices that can no longer change. `has_answers` takes a slice."""
     if info.kind != "image":
