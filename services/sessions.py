@@ -66,7 +66,7 @@ def _news(row: SessionRow) -> tuple[object, ...]:
 def _fill_for_lists(row: SessionRow) -> None:
     words = row.name, row.instrument, row.settings.get("policy"), row.settings.get("scorer")
     row.searched = " ".join(filter(None, words)).casefold()[:LONGEST_SEARCHED]
-    row.is_simulated = row.kind == "image" and row.settings["instrument"]["driver"] == "simulated"
+    row.is_simulated = row.settings.get("instrument", {}).get("driver") == "simulated"
 
 
 def describe(row: SessionRow) -> SessionInfo:

@@ -37,7 +37,7 @@ def read_overview(
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> Overview:
-    """Image sessions whose name, policy, scorer, instrument or id holds each word of `q`."""
+    """Sessions of any kind whose name, policy, scorer, instrument or id holds each word of `q`."""
     return overview(service.store, q, state, sort, descending, limit, offset)
 
 

@@ -16,11 +16,11 @@ def upgrade() -> None:
 
     db = op.get_bind()
     sessions = sa.Table("sessions", sa.MetaData(), autoload_with=db)
-    for row in db.execute(sa.select(sessions).filter_by(kind="image")).all():
-        words = row.name, row.instrument, row.settings["policy"], row.settings["scorer"]
+    for row in db.execute(sa.select(sessions)).all():
+        words = row.name, row.instrument, row.settings.get("policy"), row.settings.get("scorer")
         filled = {
             "searched": " ".join(filter(None, words)).casefold()[:300],
-            "is_simulated": row.settings["instrument"]["driver"] == "simulated",
+            "is_simulated": row.settings.get("instrument", {}).get("driver") == "simulated",
         }
         db.execute(sa.update(sessions).filter_by(id=row.id).values(filled))
 

@@ -70,7 +70,7 @@ class Client:
         limit: int = 100,
         offset: int = 0,
     ) -> Overview:
-        """A page of the image sessions that hold each word of `text`, and the hours all saved."""
+        """A page of the sessions that hold each word of `text`, and the hours all saved."""
         page = {"sort": sort, "descending": descending, "limit": limit, "offset": offset}
         return Overview.model_validate(
             self.connection.get("/overview", q=text, state=state, **page)

@@ -1,4 +1,4 @@
-"""The list of image sessions: filtered, sorted and paged, with the hours that they saved."""
+"""The list of sessions: filtered, sorted and paged, with the hours that they saved."""
 
 from sqlalchemy import ColumnElement, func, or_, select
 
@@ -18,7 +18,7 @@ def overview(
     limit: int,
     offset: int,
 ) -> Overview:
-    wanted = [SessionRow.kind == "image", *map(_holds, text.split())]
+    wanted = [_holds(word) for word in text.split()]
     if state:
         wanted.append(SessionRow.state == state)
     key = func.lower(SessionRow.name) if sort == "name" else getattr(SessionRow, sort)
