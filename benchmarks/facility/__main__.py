@@ -122,7 +122,8 @@ def main() -> None:
         readers = Readers(site.url, watched)
         began, cpu_s = next_cut(microscopes), site.cpu_s()
         time.sleep(options.seconds)
-        ended, cores = time.monotonic(), (site.cpu_s() - cpu_s) / options.seconds
+        ended = next_cut(microscopes, 2)
+        cores = (site.cpu_s() - cpu_s) / (ended - began)
         spans = [each.slices_between(began, ended) for each in microscopes]
         kept = [each.duty(span) / alone for each, span in zip(microscopes, spans, strict=True)]
         print(f"together: each keeps {min(kept):.0%} to {max(kept):.0%}, on {cores:.2f} cores")
