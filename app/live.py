@@ -109,7 +109,8 @@ class Live:
 
 def _is_simulating(update: Update) -> bool:
     session = update.session
-    return session.state == "running" and session.settings["instrument"]["driver"] == "simulated"
+    driver = session.settings.get("instrument", {}).get("driver")  # a localisation has none
+    return session.state == "running" and driver == "simulated"
 
 
 def is_affordable(elapsed_s: float, drawing_s: float, working_s: float) -> bool:
