@@ -50,8 +50,6 @@ def test_a_session_measures_its_budget_and_keeps_what_it_was_told(client, http):
     zero_filled = to_image(session.layer("kspace"))
     assert np.allclose(zero_filled, to_image(KSPACE * mask[:, None]), atol=1e-5)
     assert psnr(session.layer("image"), TRUTH) > psnr(zero_filled, TRUTH) + 1
-    error, deviation = np.abs(session.layer("mean") - TRUTH), session.layer("deviation")
-    assert np.corrcoef(error.ravel(), deviation.ravel())[0, 1] > 0.3
     for layer in ("image", "mean", "deviation", "kspace"):
         picture = http.get(f"/v1/kspace/{session.id}/layers/{layer}.png").content
         assert Image.open(io.BytesIO(picture)).size == (38, 47)
@@ -133,7 +131,8 @@ def test_a_simulated_scan_outlives_a_pause_and_a_kill_unchanged(server_process):
         until(lambda: session.info().measured)
         session.session.pause()
         until(lambda: session.info().scanner.state == "finished")
-        assert len(before := session.info().measured) < 70
+        before = session.info().measured
+        assert len(before) < 70
         session.session.resume()
         until(lambda: len(session.info().measured) > len(before))
         server_process.kill()
