@@ -108,9 +108,10 @@ class Live:
 
 
 def _is_simulating(update: Update) -> bool:
+    """The simulated SEM runs in this process. Other kinds' simulators are jobs."""
     session = update.session
-    driver = session.settings.get("instrument", {}).get("driver")  # a localisation has none
-    return session.state == "running" and driver == "simulated"
+    is_imaging = session.kind == "image" and session.state == "running"
+    return is_imaging and session.settings["instrument"]["driver"] == "simulated"
 
 
 def is_affordable(elapsed_s: float, drawing_s: float, working_s: float) -> bool:
