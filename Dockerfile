@@ -2,7 +2,8 @@ FROM python:3.11-slim AS build
 RUN pip install --no-cache-dir uv
 WORKDIR /source
 COPY . .
-RUN UV_PROJECT_ENVIRONMENT=/opt/dwellwise uv sync --locked --no-dev --no-editable --extra postgres
+RUN UV_PROJECT_ENVIRONMENT=/opt/dwellwise uv sync --locked \
+    --no-dev --no-editable --extra postgres --extra dask
 
 FROM python:3.11-slim
 COPY --from=build /opt/dwellwise /opt/dwellwise
@@ -11,5 +12,5 @@ USER dwellwise
 ENV PATH=/opt/dwellwise/bin:$PATH DWELLWISE_DATA_DIR=/data
 VOLUME /data
 EXPOSE 8000
-HEALTHCHECK CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"]
-CMD ["dwellwise", "serve", "--host", "0.0.0.0"]
+HEALTHCHECK CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
+CMD ["dwellwise", "serve", "--host", "0.0.0.0", "--no-link"]

@@ -71,3 +71,25 @@ def test_a_localisations_gains_are_drawn(client, cli, tmp_path):
 
     assert "u* 0.4000, capacity 0.3219" in done.stdout
     assert "G* = 0.322" in (tmp_path / "gains.svg").read_text()
+
+
+def test_as_a_job_the_benchmark_gives_the_same_table(client, cli, http, tmp_path):
+    stack = save_stack(tmp_path, "stack", range(1), Rect(0, 120, 0, 420))
+    options = ["--svm", trained_svm(client).name, "--only=uniform, 200", "--only=interval, svm"]
+    specimens, tables = client.specimens(), []
+
+    for out, where in (("here", []), ("there", ["--job"])):
+        done = cli("benchmark", *stack, *options, f"--out={out}", *where)
+        assert done.returncode == 0, done.stderr
+        assert "interval, svm" in done.stdout
+        with (tmp_path / out / "table.csv").open(encoding="utf-8-sig") as file:
+            tables.append([(row["target_error"], row["jaccard"]) for row in csv.DictReader(file)])
+
+    assert tables[0] == tables[1]
+    here, there = ({path.name for path in (tmp_path / out).iterdir()} for out in ("here", "there"))
+    assert here == there
+    assert client.specimens() == specimens
+    unlabelled = client.upload_specimen("unlabelled", np.zeros((1, 64, 64)))
+    refused = http.post("/v1/benchmarks", json={"specimen": unlabelled.id, "svm": options[1]})
+    assert refused.status_code == 422
+    assert "a mask for every slice" in refused.text

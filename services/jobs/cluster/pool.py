@@ -10,7 +10,7 @@ from distributed import Client, fire_and_forget
 from services.errors import UnavailableError
 from services.jobs.capacity import Cluster
 from services.jobs.catalogue import Lane
-from services.jobs.cluster.security import security
+from services.jobs.cluster.security import security, unreachable
 from services.jobs.cluster.worker import run_job
 
 PATIENCE_S = 3
@@ -18,7 +18,7 @@ PATIENCE_S = 3
 
 class DaskPool:
     def __init__(self, cluster: Cluster) -> None:
-        self._address, self._security = cluster.address, security(cluster.secret)
+        self._cluster, self._security = cluster, security(cluster.secret)
         self._client: Client | None = None
 
     def slots(self) -> list[dict[str, Any]]:
@@ -32,7 +32,7 @@ class DaskPool:
 
     def vacancies(self) -> Mapping[Lane, int]:
         if not (slots := self.slots()):
-            raise UnavailableError(f"no worker has joined the scheduler at {self._address}")
+            raise UnavailableError(f"no worker has joined the scheduler at {self._cluster.address}")
         return Counter(lane for slot in slots if not slot["busy"] for lane in slot["resources"])
 
     def submit(self, lane: Lane, id: str) -> None:
@@ -50,7 +50,7 @@ class DaskPool:
             self.close()
         try:
             self._client = self._client or Client(
-                f"tls://{self._address}",
+                f"tls://{self._cluster.address}",
                 security=self._security,
                 timeout=PATIENCE_S,
                 set_as_default=False,
@@ -58,6 +58,4 @@ class DaskPool:
             yield self._client
         except OSError as error:
             self.close()
-            raise UnavailableError(
-                f"cannot reach the scheduler at {self._address}, or its secret is another: {error}"
-            ) from error
+            raise UnavailableError(unreachable(self._cluster)) from error

@@ -11,6 +11,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from distributed import Security
 
+from services.jobs.capacity import Cluster
+
 NAME = x509.Name.from_rfc4514_string("CN=dwellwise cluster")
 NO_EXPIRY = datetime(9999, 12, 31, 23, 59, 59)  # RFC 5280, 4.1.2.5
 
@@ -36,3 +38,8 @@ def security(secret: str) -> Security:
         for part, pem in (("cert", public), ("key", private))
     }
     return Security(require_encryption=True, tls_ca_file=public, **pems)
+
+
+def unreachable(cluster: Cluster) -> str:
+    """Dask reports a wrong secret as it does a closed port."""
+    return f"no scheduler answers at {cluster.address} with this DWELLWISE_CLUSTER_SECRET"

@@ -11,14 +11,14 @@ from typing import cast
 
 import dask.config
 from distributed import Scheduler, Worker, get_worker
-from distributed.comm.core import FatalCommClosedError
+from distributed.comm import get_local_address_for
 
-from services.errors import InvalidError
 from services.jobs.capacity import Cluster
 from services.jobs.catalogue import Lane
-from services.jobs.cluster.security import security
+from services.jobs.cluster.security import security, unreachable
 from services.jobs.runner import Runner
 
+JOINING_S = 10
 NO_PAGES = "127.0.0.1:0"  # Dask always opens an HTTP port; with no routes, it serves nothing
 
 CONFIG = {
@@ -72,13 +72,15 @@ async def work(cluster: Cluster, slots: Mapping[Lane, int], runner: Runner, fold
 
 async def _offer(cluster: Cluster, lane: Lane, runner: Runner, folder: Path) -> None:
     """A job needs no scheduler once begun. Its slot joins the next one when the job is done."""
-    keys = security(cluster.secret)
+    address, keys = f"tls://{cluster.address}", security(cluster.secret)
     while True:
         thread = ThreadPoolExecutor(1, "job")
         slot = _Slot(
-            f"tls://{cluster.address}",
+            address,
+            host=get_local_address_for(address),  # left out, it listens on every interface
             security=keys,
             name=f"{socket.gethostname()}/{uuid.uuid4().hex}",
+            death_timeout=JOINING_S,
             nthreads=1,
             executor=thread,
             resources={lane: 1},
@@ -90,10 +92,8 @@ async def _offer(cluster: Cluster, lane: Lane, runner: Runner, folder: Path) -> 
         try:
             async with slot as joined:
                 await joined.finished()
-        except RuntimeError as error:  # how Dask reports any failure to start
-            if isinstance(error.__cause__, FatalCommClosedError):
-                raise InvalidError("the scheduler has another DWELLWISE_CLUSTER_SECRET") from error
-            log.warning("cannot join the scheduler: %s", error.__cause__)
+        except (RuntimeError, TimeoutError) as error:  # how Dask reports a failure to start
+            log.warning("%s (%r)", unreachable(cluster), error.__cause__)
             await asyncio.sleep(1)
         finally:
             await asyncio.to_thread(thread.shutdown)
