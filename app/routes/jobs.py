@@ -59,7 +59,12 @@ def list_jobs(
     return service.jobs.page(state, limit, offset)
 
 
-@router.get("/jobs/{id}/file", response_class=FileResponse, status_code=200)
+@router.get(
+    "/jobs/{id}/file",
+    response_class=FileResponse,
+    status_code=200,
+    responses={206: {"description": "The range", "content": {FileResponse.media_type: {}}}},
+)
 def read_job_file(id: str, service: TheService, range: Range = None) -> Response:
     """What an export or a benchmark wrote."""
     return file_response(service.jobs.file(id), range)

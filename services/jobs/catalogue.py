@@ -15,10 +15,11 @@ KINDS = {
 Lane = Literal["long", "short"]
 """Each has slots of its own, so that an export never waits for a training."""
 
-LANES: dict[Lane, tuple[str, ...]] = {
-    "long": ("train", "design", "benchmark"),
-    "short": ("scan", "clean", "export"),
-}
+SHORT = ("scan", "clean", "export")
 
 KEPT = {"export": timedelta(hours=3), "benchmark": timedelta(days=7)}
 """How long after its end a job is deleted with its file. Other kinds stay."""
+
+
+def lane_of(kind: str) -> Lane:
+    return "short" if kind in SHORT else "long"

@@ -14,7 +14,7 @@ from models.leases import LeaseRow
 from models.sessions import SessionRow
 from services.errors import ConflictError, InvalidError, UnavailableError
 from services.jobs.capacity import Capacity
-from services.jobs.catalogue import KEPT, LANES
+from services.jobs.catalogue import KEPT, lane_of
 from services.jobs.files import JobFile
 from services.jobs.pools import LocalPool, Pool
 from services.jobs.record import LEASE, UNFINISHED, Ending, end
@@ -140,5 +140,5 @@ class Jobs:
         with self._store.db.read() as db:
             waiting = db.execute(WAITING).all()
         for lane, vacancies in self._pool.vacancies().items() if waiting else ():
-            for id in [id for id, kind in waiting if kind in LANES[lane]][:vacancies]:
+            for id in [id for id, kind in waiting if lane_of(kind) == lane][:vacancies]:
                 self._pool.submit(lane, id)

@@ -52,8 +52,11 @@ class Runner:
             begin(job)
         if job.state == "running":
             log.info("job %s (%s) begins attempt %d", id, job.kind, job.attempt)
-            with self._started(job) as (child, pipe):
-                outcome = self._follow(job, child, pipe)
+            try:
+                with self._started(job) as (child, pipe):
+                    outcome = self._follow(job, child, pipe)
+            except OSError as error:
+                outcome = f"its machine could not run it: {error.strerror or error}"
             if isinstance(outcome, str):
                 log.warning("job %s was interrupted, as %s", id, outcome)
                 self._patiently(self._store.check)  # so that one outage counts once
@@ -99,6 +102,8 @@ class Runner:
         with self._store.db.read() if share is None else self._store.db.write() as db:
             if (row := current(db, job, lock=share is not None)) and share is not None:
                 row.progress = share
+        if row and not self._leases.holds(LEASE + job.id):  # it lapsed, and nobody has taken over
+            self._leases.acquire(LEASE + job.id)
         return row is not None
 
     def _record(self, job: JobRow, outcome: Ending | str | None) -> None:
