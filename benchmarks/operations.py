@@ -77,22 +77,23 @@ def fill(data_dir: Path, questions: int) -> float:
                 db.add(SessionRow(owner="admin", group="default", name=key, **fixed))
             db.flush()
             db.execute(text(FILL), {"each": QUESTIONS_A_SESSION})
-        began = time.perf_counter()
+        began = time.process_time()
         generate_latest(Census(store))
-        return 1e3 * (time.perf_counter() - began)
+        return 1e3 * (time.process_time() - began)
 
 
 def run(*arguments: object) -> str:
     command = [Path(sys.executable).with_name("dwellwise"), *map(str, arguments)]
     clean = {name: value for name, value in os.environ.items() if "DWELLWISE" not in name}
-    began, peak_kb = time.perf_counter(), 0
+    before, peak_kb = os.times(), 0
     with subprocess.Popen(command, env=clean, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             for line in Path(f"/proc/{process.pid}/status").read_text().splitlines():
                 peak_kb = int(line.split()[1]) if line.startswith("VmHWM") else peak_kb
             time.sleep(0.1)
     assert process.returncode == 0
-    return f"{time.perf_counter() - began:.1f} s, {peak_kb // 1024} MB"
+    _, _, user, system, wall = np.subtract(os.times(), before)
+    return f"{wall:.0f} s ({user + system:.0f} s), {peak_kb // 1024} MB"
 
 
 def main() -> None:

@@ -6,11 +6,11 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
-from tests.dask_cluster import DaskCluster
 
 from models.jobs import JobRow
 from models.scorers import ScorerRow
 from services.storage.store import Location, Store
+from tests.dask_cluster import DaskCluster
 from tests.postgres import Postgres, free_port
 from tests.support import ServerProcess
 

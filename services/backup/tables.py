@@ -1,6 +1,6 @@
 """Copies every table's rows between two databases of one schema, SQLite or PostgreSQL."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sqlalchemy import (
@@ -17,7 +17,6 @@ from sqlalchemy import (
     column,
     func,
     select,
-    table,
 )
 
 Progress = Callable[[float], object]
@@ -44,11 +43,10 @@ def copy_rows(source: Connection, target: Connection, tables: list[Table], tell:
     total = sum(source.scalar(select(func.count()).select_from(each)) or 0 for each in tables)
     done = 0
     for each in tables:
-        insert = table(each.name, *(column(c.name, _portable(c)) for c in each.columns)).insert()
         query = select(*(_as_stored(c).label(c.name) for c in each.columns)).select_from(each)
         batches = query.execution_options(yield_per=_batch_rows(source, each))
         for rows in source.execute(batches).partitions():
-            target.execute(insert, [row._asdict() for row in rows])
+            _insert(target, each, rows)
             done += len(rows)
             tell(done / total)
     return done
@@ -61,9 +59,18 @@ def _as_stored(of: Column[Any]) -> ColumnElement[Any]:
     return column(of.name, of.type.as_generic())
 
 
-def _portable(of: Column[Any]) -> DateTime | None:
-    """Times need SQLite's form. The rest go untyped, for the database to fit to its column."""
-    return DateTime() if isinstance(of.type, DateTime) else None
+def _insert(target: Connection, into: Table, rows: Sequence[Sequence[Any]]) -> None:
+    """Straight to the driver, as SQLAlchemy's own binding takes most of the time."""
+    dialect = target.dialect
+    as_time = DateTime().dialect_impl(dialect).bind_processor(dialect)
+    columns = [
+        map(as_time, values) if as_time and isinstance(of.type, DateTime) else values
+        for of, values in zip(into.columns, zip(*rows, strict=True), strict=True)
+    ]
+    quote, mark = dialect.identifier_preparer.quote, "?" if dialect.paramstyle == "qmark" else "%s"
+    names, marks = ", ".join(map(quote, into.columns.keys())), ", ".join([mark] * len(columns))
+    statement = f"INSERT INTO {quote(into.name)} ({names}) VALUES ({marks})"
+    target.exec_driver_sql(statement, list(zip(*columns, strict=True)))
 
 
 def _batch_rows(source: Connection, of: Table) -> int:

@@ -8,6 +8,8 @@ import numpy as np
 from app.server import serving_in_background
 from app.settings import Settings
 from dwellwise import Client
+from services.backup.restore import find, restore
+from services.backup.take import back_up
 from services.storage.store import Store
 from tests.support import KEY
 
@@ -28,6 +30,20 @@ def opened(settings):
     store = Store(settings.location())
     with closing(store.db):
         yield store
+
+
+def quietly(_):
+    pass
+
+
+def take(settings, folder, tell=quietly, **options):
+    with opened(settings) as store:
+        return back_up(store, folder, tell, **options)
+
+
+def bring_back(path, settings, **options):
+    with opened(settings) as store:
+        return restore(find(path), store, quietly, **options)
 
 
 def raw(url):

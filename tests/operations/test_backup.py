@@ -12,26 +12,21 @@ import pytest
 from sqlalchemy import text
 
 from services.backup.folder import backups_in, seal
-from services.backup.restore import check, find, restore
-from services.backup.take import back_up
+from services.backup.restore import check, find
 from services.errors import RefusalError
 from tests.instruments.rig import Bridge, eventually, refusal, simulate
-from tests.operations.support import answer_batch, opened, pixels_for, place, serving
-from tests.support import DWELLWISE, environment, external
-
-
-def quietly(_):
-    pass
-
-
-def take(settings, folder, tell=quietly, **options):
-    with opened(settings) as store:
-        return back_up(store, folder, tell, **options)
-
-
-def bring_back(path, settings, **options):
-    with opened(settings) as store:
-        return restore(find(path), store, quietly, **options)
+from tests.operations.support import (
+    answer_batch,
+    bring_back,
+    opened,
+    pixels_for,
+    place,
+    quietly,
+    serving,
+    take,
+)
+from tests.seaweed import WEED, Seaweed, settings_of
+from tests.support import DWELLWISE, KEY, environment, external
 
 
 def acquire(client, slices=2):
@@ -151,6 +146,22 @@ def test_the_commands_move_a_paused_run_to_postgres(live, tmp_path, folder, post
         moved.resume()
         assert moved.answer_all(pixels_for).state == "finished"
         np.testing.assert_array_equal(moved.image(0), session.image(0))
+
+
+@pytest.mark.skipif(not WEED, reason="SeaweedFS is not installed")
+def test_a_store_moves_to_a_bucket_and_is_backed_up_from_there(live, tmp_path, folder):
+    session = acquire(live)
+    take(live.settings, folder)
+    with Seaweed() as s3:
+        in_s3 = settings_of(s3.new_bucket(), data_dir=tmp_path / "s3", api_key=KEY, port=0)
+        bring_back(folder, in_s3)
+        assert answers_in(in_s3.data_dir) == []
+        with serving(in_s3) as client:
+            doomed = [acquire(client)]
+            take(in_s3, tmp_path / "again", lambda _: doomed and doomed.pop().delete())
+    bring_back(tmp_path / "again", target := place(tmp_path / "target"))
+    with serving(target) as client:
+        np.testing.assert_array_equal(client.session(session.id).image(1), session.image(1))
 
 
 def test_a_repeat_copies_what_is_new_and_keeps_what_was_deleted(live, tmp_path, folder):
