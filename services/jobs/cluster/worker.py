@@ -11,7 +11,7 @@ from typing import cast
 
 import dask.config
 from distributed import Scheduler, Worker, get_worker
-from distributed.comm import get_local_address_for
+from distributed.comm.addressing import get_local_address_for
 
 from services.jobs.capacity import Cluster
 from services.jobs.catalogue import Lane
