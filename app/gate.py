@@ -18,6 +18,7 @@ from services.access.groups import Belonging, Noun, belonging, confined_to
 from services.access.keyring import ADMIN, TRUSTED_S, Keyring
 from services.errors import (
     ForbiddenError,
+    InvalidError,
     NotFoundError,
     RefusalError,
     UnavailableError,
@@ -51,8 +52,9 @@ class Gate:
         state = scope["state"] = dict(scope.get("state", {}))
         try:
             holder = state["holder"] = await self._identify(secret, (method, path) == SIGN_IN)
-            if "\0" in path or "\n" in path:  # PostgreSQL takes no NUL; a route's `$` skips a "\n"
-                raise NotFoundError("no id or name holds a control character")
+            # PostgreSQL takes no NUL, and a route's pattern would pass over a last line feed.
+            if "\0" in path or "\n" in path or b"%00" in scope["query_string"]:
+                raise InvalidError("the address holds a control character")
             rule, id = rule_for(method, path)
             if not rule.is_exchange:
                 self._rate.charge(holder.id)

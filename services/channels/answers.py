@@ -57,7 +57,8 @@ class Gaussian:
         edges = np.unique(means + sds * _PANEL_EDGES)
         half = np.diff(edges)[:, None] / 2
         y = (edges[:-1, None] + half * (1 + _NODES)).ravel()
-        table = np.exp(-(((y - means) / sds) ** 2) / 2) * (half * _WEIGHTS).ravel()
+        z = np.minimum(abs(y - means) / sds, 2 * FARTHEST_SDS)  # or its square may overflow
+        table = np.exp(-(z**2) / 2) * (half * _WEIGHTS).ravel()
         table /= table.sum(1, keepdims=True)
         return table if self.sd0 <= self.sd1 else table[::-1]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from app.server import serving_in_background
 from app.settings import Settings
-from dwellwise import Client
+from dwellwise import Client, npy
 from models.jobs import JobRow
 from models.scorers import ScorerRow
 from services.scorers.catalogue import builtin_path
@@ -70,3 +70,9 @@ def running_facility(data_dir, database_url):
 def labelled_specimen(client, name="tissue"):
     image = np.random.default_rng(0).integers(0, 255, (64, 64), np.uint8)
     return client.upload_specimen(name, [image], [image > 128]).id
+
+
+def uploaded_series(client):
+    image = npy.dumps(np.random.default_rng(0).random((16, 16)))
+    reply = client.connection.request("POST", "/series?filename=head.npy", content=image)
+    return reply.json()["id"]

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.access.support import UNIFORM, bearer, bridged, labelled_specimen
+from dwellwise import DwellwiseError
+from tests.access.support import UNIFORM, bearer, bridged, labelled_specimen, uploaded_series
 from tests.instruments.rig import eventually
 from tests.support import DWELLWISE, environment, external
 from tests.workflow.support import refused
@@ -31,7 +32,7 @@ def finished(client, **settings):
 def test_lists_and_totals_hold_only_the_groups_own(facility):
     one, other = (facility.member("cy", "operator", group) for group in ("one", "other"))
     session, specimen = finished(one, name="secret"), labelled_specimen(one, "secret")
-    scorer = facility.scorer("secret", "one")
+    scorer, series = facility.scorer("secret", "one"), uploaded_series(one)
     colleague = facility.member("di", "viewer", "one")
     assert [each.id for each in colleague.sessions()] == [session.id]
     assert [(each.id, each.owner) for each in colleague.specimens()] == [(specimen, "cy")]
@@ -44,7 +45,7 @@ def test_lists_and_totals_hold_only_the_groups_own(facility):
     assert len(lists) >= 10
     for path in lists:
         text = facility.http.get(path, headers=bearer(other.key)).text
-        for word in ("secret", session.id, specimen, scorer.id, scorer.job_id):
+        for word in ("secret", session.id, specimen, scorer.id, scorer.job_id, series):
             assert word not in text, path
 
 
@@ -77,6 +78,13 @@ def test_a_body_or_a_query_cannot_name_another_groups_things(facility, ann, bob)
         bob.train("stolen", specimen)
     with refused(422, "there is no session"):
         bob.train("stolen", own_specimen, sessions=[session.id])
+    series = uploaded_series(ann)
+    for path, body in (
+        ("/designs", {"series": [series]}),
+        ("/kspace", {"instrument": {"series": series}}),
+    ):
+        with pytest.raises(DwellwiseError, match="there is no series"):
+            bob.connection.post(path, body | {"lines": 8})
 
 
 def test_a_scorers_name_means_the_groups_own(facility, ann, bob):

@@ -5,8 +5,7 @@ import re
 import pytest
 
 from app.rules import rule_for
-from models.kspace import SeriesRow
-from tests.access.support import bearer, bridged, labelled_specimen
+from tests.access.support import bearer, bridged, labelled_specimen, uploaded_series
 from tests.support import KEY
 
 ROLES = ("viewer", "operator", "instrument", "admin")
@@ -69,15 +68,12 @@ def test_every_route_refuses_no_key_each_wrong_role_and_another_group(facility, 
     ours["instrument"].connection.put("/instruments/our-instrument", {"width": 8, "height": 8})
     session = ours["operator"].create_session(**bridged("our-instrument"))
     scorer = facility.scorer("ours", "ours")
-    size = {"slices": 1, "height": 8, "width": 8, "content": "image", "notes": []}
-    with facility.store.db.write() as db:
-        db.add(series := SeriesRow(name="head", description=size, owner="someone", group="ours"))
     subjects = {
         **dict.fromkeys(("sessions", "localisations", "kspace"), session.id),
         **dict.fromkeys(("jobs", "designs", "exports"), scorer.job_id),
         "specimens": labelled_specimen(ours["operator"]),
         "scorers": scorer.id,
-        "series": series.id,
+        "series": uploaded_series(ours["operator"]),
         "instruments": "our-instrument",
         "keys": ours["viewer"].me().id,
     }
