@@ -51,7 +51,7 @@ async def request_us(route: str, count: int = 5000) -> float:
         "method": "PUT",
         "path": "/v1/sessions/0",
         "path_params": {"id": "0" * 32},
-        "route": SimpleNamespace(path=route),
+        "route": SimpleNamespace(path_format=route),
         "headers": [(b"accept", b"*/*")] * 8,
         "client": ("127.0.0.1", 1),
         "state": {"holder": ADMIN},
@@ -96,21 +96,24 @@ def run(*arguments: object) -> str:
     return f"{wall:.0f} s ({user + system:.0f} s), {peak_kb // 1024} MB"
 
 
-def main() -> None:
-    print("| Questions, blobs | First backup | Repeat | `--check` | Restore | A scrape's queries |")
-    print("|---|---|---|---|---|---|")
+def time_backups() -> None:
+    print("| Questions, blobs | Backup | `--check` | Restore | A scrape's queries |")
+    print("|---|---|---|---|---|")
     for questions in (100_000, 1_000_000):
         with tempfile.TemporaryDirectory() as folder:
             data, backups, new = (Path(folder, name) for name in ("data", "backups", "new"))
             scrape_ms = fill(data, questions)
             cells = [
                 f"{questions:,}, {questions // QUESTIONS_A_SESSION:,}",
-                *(run("backup", backups, "--data-dir", data) for _ in range(2)),
+                run("backup", backups, "--data-dir", data),
                 run("restore", backups, "--check"),
                 run("restore", backups, "--data-dir", new),
                 f"{scrape_ms:.0f} ms",
             ]
         print("|", " | ".join(cells), "|", flush=True)
+
+
+def time_requests() -> None:
     with tempfile.TemporaryFile() as log:
         os.dup2(log.fileno(), 2)
         logs.start("info")
@@ -121,4 +124,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    time_backups()
+    time_requests()

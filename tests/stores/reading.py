@@ -5,6 +5,7 @@ import io
 
 import numpy as np
 
+from dwellwise.kspace import KspaceSession
 from dwellwise.localisation import Localisation
 from dwellwise.wire.instruments import Noise
 from services.geometry import Rect
@@ -12,6 +13,7 @@ from services.instruments.tissue import SyntheticTissue
 from services.noise import noisy_mean
 
 TISSUE = SyntheticTissue(0)
+HEAD = np.pad(TISSUE.window(0, Rect(0, 24, 0, 24)), 4)
 
 
 def read(client, path):
@@ -46,12 +48,20 @@ def sense(question):
     return np.random.default_rng(question.id).normal(inside, 0.5)
 
 
+def measure(lines):
+    return np.fft.fftshift(np.fft.fft2(np.fft.ifftshift(HEAD), norm="ortho"))[lines]
+
+
 def finish(client, info):
     """Play whatever instrument the session needs, to its end."""
     session = client.session(info.id)
     session.resume()
     if info.kind == "scalar":
         Localisation(client, info.id).answer_all(sense)
-    elif info.settings["instrument"]["driver"] != "simulated":
+    elif info.settings["instrument"]["driver"] == "simulated":
+        pass
+    elif info.kind == "kspace":
+        KspaceSession(client, info.id).answer_all(measure)
+    else:
         session.answer_all(scan)
     return session.wait()

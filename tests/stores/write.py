@@ -16,12 +16,14 @@ from typing import get_args
 import numpy as np
 
 from dwellwise import Capabilities
+from dwellwise.kspace import KspaceSession, design, upload_series
 from dwellwise.localisation import Localisation
 from dwellwise.wire.sessions import SessionRequest
 from services.backup.tables import tables_of
 from services.geometry import Rect
+from tests.instruments.rig import eventually
 from tests.operations.support import opened, place, serving
-from tests.stores.reading import TISSUE, read, scan, sense
+from tests.stores.reading import HEAD, TISSUE, measure, read, scan, sense
 from tests.support import external
 from tests.workflow.support import add_twin
 
@@ -111,6 +113,28 @@ def add_localisations(client):
     return paths
 
 
+def add_mri(client, scratch):
+    np.save(scratch / "head.npy", HEAD)
+    series = upload_series(client, scratch / "head.npy")
+    design(client, [series.id], lines=12)
+    simulated = KspaceSession.create(
+        client, lines=12, instrument={"driver": "simulated", "series": series.id}
+    )
+    eventually(lambda: simulated.info().scanner.state == "finished")
+    unfinished = KspaceSession.create(client, lines=16, instrument=external(*HEAD.shape))
+    for _ in range(2):
+        unfinished.answer(question := unfinished.info().question, measure(question.lines))
+    ends = (
+        "",
+        "/history",
+        "/mask",
+        "/questions/1/answer",
+        "/layers/kspace.npy",
+        "/layers/mean.npy",
+    )
+    return ["/series", *(f"/kspace/{x.id}{end}" for x in (simulated, unfinished) for end in ends)]
+
+
 def add_keys(client):
     kept, revoked = (client.create_key(name, "viewer", "default") for name in ("ada", "bob"))
     client.revoke_key(revoked.id)
@@ -152,6 +176,7 @@ def main():
             keys = add_keys(client)
             paths = [*add_labels(client), *add_localisations(client)]
             paths += add_images(client)
+            paths += add_mri(client, data)
             add_a_mark(client, data)
             paths += ["/specimens", "/scorers", "/jobs", "/instruments", "/keys", "/actions"]
             sessions = client.sessions()
