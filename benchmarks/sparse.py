@@ -2,8 +2,8 @@
 
     python benchmarks/sparse.py DATA [--only designs|clean|speed] [--side 2560]
 
-DATA holds particles, epfl/bench and vnc/bench, each with images/. Settings were chosen on the
-particles' images 0, 2, 4 and 6, on epfl/tune and on vnc/train; none of those is used here.
+DATA holds particles, epfl/bench and vnc/bench, each with images/, and dwell-pairs. Settings were
+chosen on the even-numbered particles and pairs, epfl/tune and vnc/train; none is used here.
 """
 
 import argparse
@@ -25,6 +25,7 @@ from dwellwise import Client
 from dwellwise.wire.instruments import Noise
 from dwellwise.wire.sessions import SessionRequest
 from models.jobs import JobRow
+from services.calibration.residuals import residuals
 from services.clean.jobs import reconstruct_slices
 from services.design.pixels_clean import fit_scales, mosaic, reconstruct
 from services.design.pixels_noise import fit_noise
@@ -38,6 +39,7 @@ from services.policies.sparse.segments import Segments
 from services.storage.store import Location, Store
 
 FULL, SHARE, DATA_BAR = 600, 0.25, 64
+BLURS_PX = np.arange(0.2, 4, 0.1)
 MIDDLE = np.s_[128:512, 256:768]
 
 
@@ -80,8 +82,8 @@ def gradient_times_gap(image: np.ndarray, dotted: bool) -> np.ndarray:
     segments = Segments(image.shape, SHARE, dotted, image.shape[1] // (DOTTED_PX if dotted else 16))
     lit, numbers = segments.lattice(0) if dotted else rows(image, 8), segments.numbers()
     for rounds_left in (4, 3, 2, 1):
-        field = Field(image, lit * FULL, fit_noise(image, lit * FULL), np.random.default_rng(0))
-        field.solve()
+        field = Field(image, lit * FULL, fit_noise(image, lit * FULL))
+        field.solve(7)
         score = np.hypot(*np.gradient(field.mean)) * ndimage.distance_transform_edt(~lit)
         sizes = np.bincount(numbers[~lit])
         best = np.argsort(-np.bincount(numbers[~lit], score[~lit]) / np.maximum(sizes, 1))
@@ -137,35 +139,49 @@ def compare_designs(data: Path, pool: ProcessPoolExecutor) -> None:
     print(results[0][..., 1:].transpose(1, 0, 2).round(1), end="\n\n")
 
 
-def denoise(truth: np.ndarray, scans: int, rho: float, seed: int) -> list[float]:
-    image = noisy_mean(truth, scans, Noise(line_correlation=rho), np.random.default_rng(seed))
-    mean, sd = clean(image, np.full(truth.shape, scans))
-    blur = max(psnr(ndimage.gaussian_filter(image, each), truth) for each in np.arange(0.2, 4, 0.1))
+def denoise(
+    truth: np.ndarray, image: np.ndarray, scans: int, is_sparse: bool = False
+) -> list[float]:
+    lit = sparse(image) if is_sparse else np.ones(truth.shape, bool)
+    mean, sd = clean(image, scans * lit)
+    raw = blur = np.nan
+    if not is_sparse:
+        raw = psnr(image, truth)
+        blur = max(psnr(ndimage.gaussian_filter(image, each), truth) for each in BLURS_PX)
     ratio = np.sqrt(np.mean((mean - truth) ** 2) / np.mean(sd**2))
-    covered = 100 * np.mean(np.abs(mean - truth) < 2 * sd)
-    return [psnr(image, truth), blur, psnr(mean, truth), ratio, covered]
+    return [raw, blur, psnr(mean, truth), ratio, 100 * np.mean(np.abs(mean - truth) < 2 * sd)]
 
 
 def compare_denoising(data: Path, pool: ProcessPoolExecutor) -> None:
+    rng = np.random.default_rng(0)
+
+    def simulated(truth: np.ndarray, scans: int, rho: float = 0) -> tuple:
+        return truth, noisy_mean(truth, scans, Noise(line_correlation=rho), rng), scans
+
+    def real(index: int) -> tuple:
+        folders = (data / "dwell-pairs" / each for each in ("100ns", "30us"))
+        truth, noise, _ = residuals(*(open_stack(each, 0)[index][:442] for each in folders))
+        return truth, truth + noise, 1
+
     epfl = [load(data / "epfl/bench", n) for n in (0, 13, 26, 39)]
-    part = [epfl[0][MIDDLE]]
+    part, particles = epfl[0][MIDDLE], load(data / "particles", 7, DATA_BAR)[MIDDLE]
     cases = {
-        "EPFL, 8 scans": (epfl, 8, 0),
-        "EPFL, 8 scans, line correlation 0.5": (part, 8, 0.5),
-        "EPFL, 1 scan": (part, 1, 0),
-        "EPFL, 60 scans": (part, 60, 0),
-        "EPFL, 600 scans": (part, 600, 0),
-        "VNC, 8 scans": ([load(data / "vnc/bench", 0)[MIDDLE]], 8, 0),
-        "Particles, 8 scans": ([load(data / "particles", 7, DATA_BAR)[MIDDLE]], 8, 0),
+        "EPFL, 8 scans": [simulated(each, 8) for each in epfl],
+        "EPFL, 8 scans, line correlation 0.5": [simulated(part, 8, 0.5)],
+        "EPFL, 1 scan": [simulated(part, 1)],
+        "EPFL, 60 scans": [simulated(part, 60)],
+        "EPFL, 600 scans": [simulated(part, 600)],
+        "VNC, 8 scans": [simulated(load(data / "vnc/bench", 0)[MIDDLE], 8)],
+        "Particles, 8 scans": [simulated(particles, 8)],
+        "Real noise: 100 ns against 30 µs": [real(1), real(3)],
+        "EPFL, `sparse`": [(*simulated(part, FULL), True)],
+        "Particles, `sparse`": [(*simulated(particles, FULL), True)],
     }
-    runs = {
-        name: [pool.submit(denoise, each, *how, seed) for seed, each in enumerate(images)]
-        for name, (images, *how) in cases.items()
-    }
+    runs = {name: [pool.submit(denoise, *each) for each in case] for name, case in cases.items()}
     print_row("Image", "Raw mean", "Best blur", "Clean view", "Error / sd", "Within 2 sd")
     for name, run in runs.items():
         *figures, covered = np.mean([each.result() for each in run], axis=0)
-        print_row(name, *(f"{each:.2f}" for each in figures), f"{covered:.0f}%")
+        print_row(name, *("" if np.isnan(e) else f"{e:.2f}" for e in figures), f"{covered:.0f}%")
     print()
 
 

@@ -9,13 +9,20 @@ import tifffile
 import zarr
 from PIL import Image
 
+from app.server import serving_in_background
+from app.settings import Settings
 from dwellwise import Client, DwellwiseError
 from dwellwise.jobs import wait_for
 from dwellwise.wire.instruments import Noise
 from dwellwise.wire.scorers import JobInfo
+from models.jobs import JobRow
+from services import geometry
+from services.clean.jobs import reconstruct_slices
+from services.design.pixels_clean import fit_scales, reconstruct
 from services.geometry import Rect
 from services.instruments.tissue import SyntheticTissue
 from services.noise import noisy_mean
+from services.storage.store import Location, Store
 from tests.support import KEY, external
 
 SHAPE = (96, 128)
@@ -147,3 +154,31 @@ def test_only_slices_that_can_no_longer_change_are_taken(client, cli, http):
     assert http.get(picture).status_code == 404
     assert session.scans(0).min() == 8
     session.cancel()
+
+
+def test_an_interrupted_job_shows_nothing_then_goes_on_and_its_tiles_join(tmp_path, monkeypatch):
+    monkeypatch.setattr(geometry, "TILE_SIDE", 64)
+    settings = Settings(data_dir=tmp_path, host="127.0.0.1", port=0, api_key=KEY)
+    with serving_in_background(settings) as url, Client(url, KEY) as client:
+        session = client.create_session(policy="uniform", full_scans=8, instrument=external())
+        session.answer_all(scanner())
+        store = Store(Location(tmp_path))
+        job = JobRow(session_id=session.id, request={"slices": [0]})
+
+        def interrupt(share):
+            if share > 0.5:
+                raise InterruptedError
+
+        with pytest.raises(InterruptedError):
+            reconstruct_slices(store, job, interrupt)
+        assert session.clean_info().slices == []
+        with pytest.raises(DwellwiseError, match="no clean view"):
+            session.clean(0, bottom=8, b=8)
+        reconstruct_slices(store, job, (shares := []).append)
+        store.db.close()
+        assert shares == [0.75, 1]
+        image, scans = session.image(0), session.scans(0)
+        whole, sd = reconstruct(image, scans, fit_scales(image, scans), Rect.whole(SHAPE))
+        assert np.abs(session.clean(0) - whole).max() < 0.25 * rms(sd)
+        session.delete()
+    assert not list(tmp_path.glob("blobs/sessions/**/*.zst"))

@@ -8,11 +8,12 @@ from scipy import linalg, ndimage
 
 from dwellwise.wire.instruments import Noise
 from services.design import pixels_posterior
+from services.design.inference import Effort
 from services.design.model import Model, Precision
 from services.design.pixels import Pixels, segment_gains
 from services.design.pixels_clean import fit_scales, mosaic, reconstruct
 from services.design.pixels_noise import fit_noise
-from services.design.pixels_posterior import TERMS, Field
+from services.design.pixels_posterior import TERMS, Field, determined
 from services.design.potentials import Gaussian
 from services.geometry import Rect
 from services.noise import noisy_mean
@@ -100,22 +101,32 @@ def test_the_preconditioner_is_positive_and_helps(weight):
     )
 
 
-def test_mean_variances_and_gains_agree_with_the_dense_posterior(monkeypatch):
-    monkeypatch.setattr(pixels_posterior, "STEPS", 25)
+@pytest.mark.parametrize(("ratio", "rho"), [(0.05, 0), (0.3, 0.6), (30, 0)])
+def test_the_determined_share_is_that_of_the_dense_posterior(ratio, rho):
+    shape = (25, 25)
+    ones = np.ones(shape, np.float32)
+    weights = [each / ratio for each in TERMS.values()]
+    model = Model(Pixels(ones, ones, rho, ones > 0), list(map(Gaussian, TERMS, weights)))
+    matrix = dense(Precision(model, weights).apply, shape)
+    shares = np.diag(linalg.solve(matrix, dense(model.measurement.normal, shape))).reshape(shape)
+    assert determined(np.array([ratio]), rho)[0] == pytest.approx(shares[12, 12], rel=0.08)
+
+
+def test_mean_variances_and_gains_agree_with_the_dense_posterior():
     shape = (32, 32)
     lattice = np.zeros(shape, int)
     lattice[::2, ::2] = 60
     image, scans = scanned(texture(shape), lattice)
-    field = Field(image, scans, fit_noise(image, scans), np.random.default_rng(0))
-    field.solve()
+    field = Field(image, scans, fit_noise(image, scans))
+    field.solve(25)
     field.rescale()
-    field.solve()
+    field.solve(25)
     model, weights = field._model()
     covariance = linalg.inv(dense(Precision(model, weights).apply, shape))
     mean = (covariance @ model.measurement.projected.ravel()).reshape(shape)
     np.testing.assert_allclose(field.mean, mean * field._unit + field._offset, atol=0.05)
     covariance *= field._unit**2
-    variance = field.variance(40)
+    variance = field.variance(Effort(40, 25), np.random.default_rng(0))
     inside = (variance / np.diag(covariance).reshape(shape))[
         8:-8, 8:-8
     ]  # a border's far larger variances are pooled with its neighbours'
@@ -141,6 +152,16 @@ def test_the_noise_is_found_beside_areas_of_high_dose(rho):
     assert noise.line_correlation == pytest.approx(rho, abs=0.06)
     grey = np.array([100, 130, 160])
     np.testing.assert_allclose(np.sqrt(noise.variance(grey)), 0.5 * grey + 52, rtol=0.08)
+
+
+def test_shot_noise_may_rise_steeply_with_brightness_but_edges_are_no_noise():
+    rng, ones = np.random.default_rng(0), np.ones((200, 260), int)
+    bright = texture(ones.shape) > 150
+    counts = rng.poisson(np.where(np.indices(ones.shape)[1] > 180, 160, 20))
+    np.testing.assert_allclose(fit_noise(counts, ones).variance([20, 160]), [20, 160], rtol=0.1)
+    noise = fit_noise(200 * bright + rng.standard_normal(ones.shape), ones)
+    np.testing.assert_allclose(noise.variance([0, 200]), 1, rtol=0.1)
+    assert noise.variances.max() < 15  # the edges' own is in the thousands
 
 
 @pytest.mark.parametrize("rho", [0, 0.5])

@@ -51,7 +51,9 @@ class Along(Operator):
     def spectrum(self, shape: Shape) -> Array:
         """In `dctn`'s order, and away from the border. A diagonal needs its mirror image added."""
         down, across = (np.pi * np.arange(side, dtype=np.float32) / side for side in shape)
-        return (2 - 2 * np.cos(np.add.outer(self.rows * down, self.columns * across))) ** self.order
+        angles = self.rows * down[:, None] if self.rows else 0
+        angles = angles + self.columns * across if self.columns else angles
+        return np.broadcast_to((2 - 2 * np.cos(angles)) ** self.order, shape)
 
     def _scatter(self, values: Array, taps: tuple[int, int, int]) -> Array:
         flat, step = self._clear_border(values.copy()).reshape(-1), self._step(values)
@@ -83,12 +85,12 @@ class Pixels:
     def __init__(
         self, values: Array, precision: Array, line_correlation: float, joined: Array
     ) -> None:
-        self.values, self._root = values, np.sqrt(precision)
+        self.values, self.precision, root = values, precision, np.sqrt(precision)
         links = (line_correlation * joined[:, 1:]).astype(values.dtype)
         # Σ⁻¹ = WᵀW, where W takes from each pixel what its left neighbour's noise predicts.
-        self._own = self._root.copy()
+        self._own = root.copy()
         self._own[:, 1:] /= np.sqrt(1 - links**2)
-        self._left = -links / np.sqrt(1 - links**2) * self._root[:, :-1]
+        self._left = -links / np.sqrt(1 - links**2) * root[:, :-1]
         self._diagonal = self._own**2
         self._diagonal[:, :-1] += self._left**2
         self._coupling = self._own[:, 1:] * self._left if line_correlation else None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from services.design.inference import Effort
 from services.design.operators import Array
 from services.design.pixels_noise import Noise, fit_noise
 from services.design.pixels_posterior import Field, patches
@@ -12,7 +13,7 @@ from services.geometry import Rect
 
 HALO = 32  # pixels around a patch; beyond them, the data hardly move its mean
 MOSAIC_CELLS, MOSAIC_SIDE = 3, 96
-FIT_ROUNDS, ROUNDS, SAMPLES = 5, 2, 4
+FIT_ROUNDS, ROUNDS, EFFORT = 5, 3, Effort(samples=4, steps=5)
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,9 @@ def fit_scales(image: Array, scans: Array) -> Scales | None:
     """None if nothing was scanned."""
     if not scans.any():
         return None
-    field = Field(image, scans, noise := fit_noise(image, scans), np.random.default_rng(0))
+    field = Field(image, scans, noise := fit_noise(image, scans))
     for _ in range(FIT_ROUNDS):
-        field.solve()
+        field.solve(EFFORT.steps)
         field.rescale()
     return Scales(noise, field.scale)
 
@@ -61,12 +62,13 @@ def reconstruct(
     for done, (core, around) in enumerate(parts, 1):
         seen = image[around.area], scans[around.area]
         if seen[1].any() and (shared := scales or fit_scales(*seen)):
-            field = Field(*seen, shared.noise, np.random.default_rng(done), shared.prior)
+            field = Field(*seen, shared.noise, shared.prior)
             for _ in range(ROUNDS):
-                field.solve()
+                field.solve(EFFORT.steps)
                 field.rescale()
-            field.solve()
-            for whole, part in ((mean, field.mean), (sd, np.sqrt(field.variance(SAMPLES)))):
+            field.solve(EFFORT.steps)
+            variance = field.variance(EFFORT, np.random.default_rng(done))
+            for whole, part in ((mean, field.mean), (sd, np.sqrt(variance))):
                 known = np.where(field.within_reach, part, np.nan)
                 whole[core.within(wanted).area] = known[core.within(around).area]
         progress(done / len(parts))

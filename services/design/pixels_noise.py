@@ -9,7 +9,8 @@ from services.design.operators import Array
 LEVELS = 6
 FEWEST_PIXELS = 200  # for a figure of their own
 FOURTH_DIFFERENCE = np.array([1, -4, 6, -4, 1])
-MOST_RISE = 4  # in variance, over the commonest grey level's
+MOST_RISE, MOST_DOUBTFUL_RISE = 12, 2  # in variance, over the commonest grey level's
+LEAST_NORMALITY = 0.59  # (E|x|)² / E x² is 0.64 for normal noise, and less on edges
 CLIP = 3.0  # standard deviations; more is taken for an edge
 MOST_CORRELATION = 0.95
 
@@ -45,13 +46,18 @@ def fit_noise(image: Array, scans: Array) -> Noise:
     level = np.digitize(grey, edges[1:-1])
     counts = np.bincount(level)
     kept = np.flatnonzero(counts >= min(FEWEST_PIXELS, counts.max()))
-    # The greys between an object's and its background's occur only on edges, which read as noise.
-    most = MOST_RISE * _typical(squares[level == counts.argmax()])
+    common = _typical(squares[level == counts.argmax()])
     return Noise(
         np.array([grey[level == each].mean() for each in kept]),
-        np.array([min(_typical(squares[level == each]), most) for each in kept]),
+        np.array([_noise_part(squares[level == each], common) for each in kept]),
         _line_correlation(image, np.where(counted, scans, 0)),
     )
+
+
+def _noise_part(squares: Array, common: float) -> float:
+    """The greys between an object's and its ground's occur only on edges, which read as noise."""
+    is_normal = np.sqrt(squares).mean() ** 2 >= LEAST_NORMALITY * squares.mean()
+    return min(_typical(squares), common * (MOST_RISE if is_normal else MOST_DOUBTFUL_RISE))
 
 
 def _typical(squares: Array) -> float:

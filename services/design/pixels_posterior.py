@@ -6,6 +6,7 @@ large variances and flat areas small ones.
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from scipy import ndimage
@@ -26,10 +27,11 @@ TERMS = BENDS | SLOPES
 LEAST_VARIANCE, LEAST_SCALE = 1e-5, 1e-7  # of the image's variance; single precision's limits
 # The slice's scale steadies a wide window's, and that a narrow one's. Each counts for this many
 # well-determined values a pixel.
-PULL, FAR_WEIGHT = 0.01, 0.3
-FAR_PX, NEAR_PX = 25, 7
+PULL, FAR_WEIGHT = 0.01, 0.15
+FAR_PX, NEAR_PX = 15, 7
+DENSITY_PX = 9
 REACH_PX = 24  # from a scanned pixel; nothing is claimed further off
-STEPS, MOST_STEPS = 7, 60  # of conjugate gradients; a wide gap takes more to cross
+MOST_CROSSING_STEPS = 50
 PATCH_SIDE = 384  # larger arrays fall out of the processor's cache
 
 
@@ -44,6 +46,23 @@ def patches(area: Rect, halo: int, frame: Rect) -> list[tuple[Rect, Rect]]:
     return [(core, widened(core, halo, frame)) for core in cores]
 
 
+def determined(ratio: Array, line_correlation: float) -> Array:
+    """How far its own measurement determines a pixel, from 0 to 1: diag(XᵀΣ⁻¹X A⁻¹).
+
+    `ratio` is the prior's scale over the noise's variance. Where both are even, A is diagonal in
+    the cosine basis. An estimate from samples costs a solve, and its noise upsets the scales.
+    """
+    return np.interp(np.sqrt(ratio), *_shares(line_correlation), left=0).astype(np.float32)
+
+
+@lru_cache(8)
+def _shares(rho: float) -> tuple[Array, list[float]]:
+    roots = np.geomspace(1e-3, 1e2, 40)
+    spectrum = sum(weight * term.spectrum((96, 96)) for term, weight in TERMS.items())
+    noise = (1 - rho**2) / ((1 - rho) ** 2 + rho * Along(0, 1, 1).spectrum((96, 96)))
+    return roots, [np.mean(each**2 / (each**2 + noise * spectrum)) for each in roots]
+
+
 class Field:
     """The caller alternates `solve` with `rescale`. Some pixel must have been scanned.
 
@@ -52,14 +71,9 @@ class Field:
     """
 
     def __init__(
-        self,
-        image: Array,
-        scans: Array,
-        noise: Noise,
-        rng: np.random.Generator,
-        scale: float | None = None,
+        self, image: Array, scans: Array, noise: Noise, scale: float | None = None
     ) -> None:
-        self._noise, self._scans, self._rng = noise, scans, rng
+        self._noise, self._scans = noise, scans
         lit = scans > 0
         self._offset = np.mean(image[lit], dtype=np.float64)
         self._unit = np.std(image[lit], dtype=np.float64) or np.float64(1e-15)
@@ -75,7 +89,7 @@ class Field:
         self._pull = PULL if scale else 1e-6
         self._scale = self._usual * (1 + slopes / usual) / 2
         self._shapes: dict[Along, Array] = {}
-        self._steps = min(STEPS + math.ceil(self._gap**2 / 2), MOST_STEPS)
+        self._crossing = min(math.ceil(self._gap**2 / 2), MOST_CROSSING_STEPS)
         self._pixels = self._measure()
 
     @property
@@ -86,22 +100,23 @@ class Field:
     def scale(self) -> float:
         return float(np.median(self._scale) * self._unit**2)
 
-    def solve(self) -> None:
-        """Update the mean."""
+    def solve(self, steps: int) -> None:
+        """Update the mean by so many steps of conjugate gradients, and more across wide gaps."""
         precision = Precision(*self._model())
-        self._mean = precision.solve(self._pixels.projected, self._steps, self._mean)
+        self._mean = precision.solve(self._pixels.projected, steps + self._crossing, self._mean)
 
     def rescale(self) -> None:
         """MacKay's (1992) update, in windows: the prior's energy for each well-determined value."""
-        (sample,) = draw(*self._model(), Effort(1, self._steps), self._rng)
-        # diag(XᵀΣ⁻¹X A⁻¹): how far a pixel's own measurement determines it, from 0 to 1.
-        count = sample * self._pixels.normal(sample)
+        density = window((self._scans > 0).astype(np.float32), DENSITY_PX) + 1e-3
+        ratio = self._scale * self._pixels.precision / density
+        count = determined(ratio, self._noise.line_correlation)
         squares = self._squares()
         energy = np.sum([each / self._shapes.get(t, 1) for t, each in squares.items()], axis=0)
         far = window(energy, FAR_PX) + self._pull * self._usual
         far /= window(count, FAR_PX) + self._pull
-        near = window(energy, NEAR_PX) + FAR_WEIGHT * far
-        self._scale = np.maximum(near / (window(count, NEAR_PX) + FAR_WEIGHT), LEAST_SCALE)
+        far_weight = FAR_WEIGHT * density
+        near = window(energy, NEAR_PX) + far_weight * far
+        self._scale = np.maximum(near / (window(count, NEAR_PX) + far_weight), LEAST_SCALE)
         # An edge is rough across itself and smooth along itself.
         bends = {term: window(squares[term], 5) + 1e-9 for term in BENDS}
         typical = np.mean(list(bends.values()), axis=0)
@@ -117,12 +132,12 @@ class Field:
         count = window((self._scans > 0).astype(np.float32), math.ceil(1.4 * self._gap) + 1) + 1e-3
         self._scale = self._usual ** (1 - power) * (energy / count + LEAST_SCALE) ** power
 
-    def variance(self, samples: int) -> Array:
+    def variance(self, effort: Effort, rng: np.random.Generator) -> Array:
         """A pixel's variance given the others is known, so samples need only supply the rest."""
         model, weights = self._model()
         precision = Precision(model, weights)
         diagonal = self._pixels.diagonal(model.potentials, weights)
-        drawn = draw(model, weights, Effort(samples, self._steps), self._rng)
+        drawn = draw(model, weights, Effort(effort.samples, effort.steps + self._crossing), rng)
         rest = np.mean([(each - precision.apply(each) / diagonal) ** 2 for each in drawn], axis=0)
         # That rest varies slowly, but for the scale and for how much is left to the neighbours.
         share = (1 - self._pixels.diagonal([], []) / diagonal) ** 2 * self._scale + 1e-20

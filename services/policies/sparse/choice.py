@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from services.canvas import Canvas
+from services.design.inference import Effort
 from services.design.pixels import segment_gains
 from services.design.pixels_noise import Noise, fit_noise
 from services.design.pixels_posterior import LEAST_VARIANCE, Field, patches
@@ -14,7 +15,7 @@ from services.policies.sparse.segments import Segments
 
 LEAST_UNEVENNESS = 1.35  # tissue reads under 1.1, and adapting began to pay near 1.25
 POOLED_SAMPLES = 5  # of the survey, a side
-HALO, SAMPLES = 12, 2
+HALO, EFFORT = 12, Effort(samples=2, steps=2)
 # Equal gains leave equal variances, whereas the squared error is least when they are less even.
 SCALE_POWER = 0.8
 LEVEL_DECAY = 0.3  # what is left of a pixel's variance once the level below its own is scanned
@@ -68,8 +69,9 @@ def _variances(canvas: Canvas, scans: int) -> tuple[np.ndarray, float]:
     variance = np.empty(tile.shape)
     for number, (core, around) in enumerate(patches(tile, HALO, tile)):
         seen = image[around.area], canvas.scans[around.area]
-        field = Field(*seen, noise, np.random.default_rng(number), noise_variance)
-        field.solve()
+        field = Field(*seen, noise, noise_variance)
+        field.solve(EFFORT.steps)
         field.sharpen(SCALE_POWER)
-        variance[core.area] = field.variance(SAMPLES)[core.within(around).area]
+        drawn = field.variance(EFFORT, np.random.default_rng(number))
+        variance[core.area] = drawn[core.within(around).area]
     return variance, noise_variance
