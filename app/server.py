@@ -1,6 +1,7 @@
 """Runs the application under uvicorn."""
 
 import asyncio
+import gc
 import signal
 import socket
 import threading
@@ -76,6 +77,7 @@ def serve(settings: Settings, announce: Callable[[str, str], None]) -> None:
     with ExitStack() as stack:
 
         def on_listening(port: int) -> None:
+            gc.freeze()  # or each full collection would walk the imports, and stall all for 0.2 s
             write_private(local.key_file(port), admin_key(settings))
             stack.callback(local.key_file(port).unlink, missing_ok=True)
             announce(url := settings.url(port), url + server.state.keyring.new_link())
