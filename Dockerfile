@@ -2,7 +2,8 @@ FROM python:3.11-slim AS build
 RUN pip install --no-cache-dir uv
 WORKDIR /source
 COPY . .
-RUN UV_PROJECT_ENVIRONMENT=/opt/dwellwise uv sync --locked \
+# The user cannot write bytecode there, and each job would compile its libraries anew.
+RUN UV_PROJECT_ENVIRONMENT=/opt/dwellwise uv sync --locked --compile-bytecode \
     --no-dev --no-editable --extra postgres --extra dask
 
 FROM python:3.11-slim

@@ -13,7 +13,7 @@ from app.settings import Settings
 from dwellwise import Client, DwellwiseError, npy
 from dwellwise.wire.benchmarks import BenchmarkRequest
 from services.benchmark.orders import copy_scorers
-from services.benchmark.suite import run_suite
+from services.benchmark.suite import Suite, run_suite
 from services.benchmark.table import named_scorers
 from services.errors import InvalidError
 from services.jobs.files import keep_file, move_into_zip
@@ -41,7 +41,9 @@ def run_benchmark(store: Store, job: Job, progress: Progress) -> dict[str, Any]:
                 copy_scorers(store, private, ids, Caller("admin", "default"))
             scorers = named_scorers(request, client.scorer)
             try:
-                table = run_suite(client, images, masks, size, scorers, request, out, progress)
+                table = run_suite(
+                    client, Suite(images, masks, size, scorers, request), out, progress
+                )
             except DwellwiseError as error:
                 raise InvalidError(str(error)) from error
         move_into_zip(out, archive := out.with_suffix(".zip"))

@@ -16,6 +16,7 @@ import httpx
 import psutil
 
 from dwellwise.wire.instruments import Capabilities
+from services.acquisition.setup import SYNTHETIC_SCORER
 from services.benchmark.play import play
 from services.geometry import Rect
 from services.instruments.tissue import SyntheticTissue
@@ -34,6 +35,7 @@ from tests.seaweed import Seaweed
 from tests.support import ServerProcess
 
 FRAME, SLICES, ROUNDS = Rect(0, 768, 0, 1024), 6, 3
+LARGE = 2048, 2048, 32  # rows, columns and slices of the session that is exported
 TISSUE = SyntheticTissue(5)
 IMAGES = [TISSUE.window(n, FRAME) for n in range(SLICES)]
 MASKS = [TISSUE.targets(n, FRAME) for n in range(SLICES)]
@@ -65,7 +67,7 @@ def serving(home, **variables):
 
 def acquire(client, slices=SLICES):
     sem = Capabilities(height=FRAME.bottom, width=FRAME.b, masks=True, command_overhead_ms=50)
-    return play(client, IMAGES[:slices], MASKS[:slices], sem, {}).figures
+    return play(client, IMAGES[:slices], MASKS[:slices], sem, {"scorer": SYNTHETIC_SCORER}).figures
 
 
 def acquisition(case, client):
@@ -89,7 +91,7 @@ def cancel(client, id):
 
 def pool(home):
     with serving(home) as (server, client):
-        small, large = acquired(client, 768, 1024), acquired(client, 2048, 2048, slices=32)
+        small, large = acquired(client, 768, 1024), acquired(client, *LARGE)
         acquisition("Acquisition alone", client)
         training = begin_training(client)
         acquisition("… beside a training", client)

@@ -53,7 +53,7 @@ def benchmark(
     from dwellwise import Client
     from dwellwise.wire.benchmarks import BenchmarkSettings
     from services.benchmark.remote import run_as_job
-    from services.benchmark.suite import run_suite
+    from services.benchmark.suite import Suite, run_suite
     from services.benchmark.table import chosen, runnable
     from services.files import open_labelled
 
@@ -83,7 +83,7 @@ def benchmark(
         print_notes(f"{m.name} needs --{m.scorer}" for m in methods if m not in rows)
         with progress_bar("Benchmarking") as advance:
             run = run_as_job if job else run_suite
-            table = run(client, *stack, scorers, settings, out, advance)
+            table = run(client, Suite(*stack, scorers, settings), out, advance)
     print_notes(labelled.notes)
     typer.echo(table)
     typer.echo(f"\nThe noise is simulated. The paper's figures are in brackets. See also {out}.")

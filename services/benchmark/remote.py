@@ -1,30 +1,20 @@
 """Has a server run the benchmark as a job, and fetches the results."""
 
 import io
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from zipfile import ZipFile
 
-import numpy as np
-
 from dwellwise import Client, DwellwiseError
 from dwellwise.jobs import wait_for
-from dwellwise.wire.benchmarks import BenchmarkSettings
-from dwellwise.wire.scorers import JobInfo, ScorerInfo
+from dwellwise.wire.scorers import JobInfo
+from services.benchmark.suite import Suite
 
 
-def run_as_job(
-    client: Client,
-    images: Sequence[np.ndarray],
-    masks: Sequence[np.ndarray],
-    pixel_size_nm: float | None,
-    scorers: Mapping[str, ScorerInfo],
-    settings: BenchmarkSettings,
-    out: Path,
-    progress: Callable[[float], object],
-) -> str:
+def run_as_job(client: Client, suite: Suite, out: Path, progress: Callable[[float], object]) -> str:
     """As `run_suite`. Interrupted, it cancels the job."""
+    images, masks, pixel_size_nm, scorers, settings = suite
     specimen = client.upload_specimen("benchmark", images, masks, pixel_size_nm)
     ids = {kind: scorer.id for kind, scorer in scorers.items()} | {"specimen": specimen.id}
     try:

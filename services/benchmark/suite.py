@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,17 +16,18 @@ from services.benchmark.table import Method, runnable
 from services.segmentation.tables import Row
 
 
-def run_suite(
-    client: Client,
-    images: Sequence[np.ndarray],
-    masks: Sequence[np.ndarray],
-    pixel_size_nm: float | None,
-    scorers: Mapping[str, ScorerInfo],
-    settings: BenchmarkSettings,
-    out: Path,
-    progress: Callable[[float], object],
-) -> str:
-    """Writes the results into `out`, and gives the table as Markdown. `scorers` is by kind."""
+class Suite(NamedTuple):
+    images: Sequence[np.ndarray]
+    masks: Sequence[np.ndarray]
+    pixel_size_nm: float | None
+    scorers: Mapping[str, ScorerInfo]
+    """By kind."""
+    settings: BenchmarkSettings
+
+
+def run_suite(client: Client, suite: Suite, out: Path, progress: Callable[[float], object]) -> str:
+    """Writes the results into `out`, and gives the table as Markdown."""
+    images, masks, pixel_size_nm, scorers, settings = suite
     methods, held = runnable(settings.only, scorers), eight_bit(images)
     height, width = held[0].shape
     experiment = Experiment(

@@ -61,23 +61,12 @@ def command(site, *arguments, **variables):
     return subprocess.run([DWELLWISE, *arguments], env=env, capture_output=True, text=True)
 
 
-def test_another_worker_takes_over_from_a_killed_one(site):
+@pytest.mark.parametrize(("ending", "code"), [(signal.SIGKILL, -9), (signal.SIGTERM, 0)])
+def test_another_worker_takes_over_from_one_that_ends(site, ending, code):
     id, gate, worker = hold(site)
 
-    site.cluster.kill(worker)
-    gate.wait_until_reader_is_gone()
-    gate.wait_for_reader()
-    gate.open()
-
-    site.workers[site.workers.index(worker)] = site.cluster.start_worker()
-    assert outcome(site, id) == ("finished", 2)
-
-
-def test_a_stopped_worker_hands_its_job_back(site):
-    id, gate, worker = hold(site)
-
-    worker.terminate()
-    assert worker.wait(30) == 0
+    worker.send_signal(ending)
+    assert worker.wait(30) == code
     gate.wait_until_reader_is_gone()
     gate.wait_for_reader()
     gate.open()
