@@ -59,7 +59,7 @@ class Operator(ABC):
     def adjoint(self, coefficients: Array) -> Array: ...
 
     def spectrum(self, shape: Shape) -> Array | float:
-        """The eigenvalues of BᵀB, or an upper bound on them, in the order of `fft2`."""
+        """The eigenvalues of BᵀB, or of a circulant near it, in the order of `fft2`."""
         return 1.0
 
 
@@ -112,3 +112,25 @@ class Differences(Operator):
             angles = turn * np.arange(shape[axis]) / shape[axis]
             total.swapaxes(axis, 1)[:] += 2 - 2 * np.cos(angles)
         return total
+
+
+class ImaginarySteps(Operator):
+    """The differences of that part of an image which lies across an expected phase.
+
+    A potential on the part itself would outweigh the image's own by thousands at low frequencies,
+    and conjugate gradients would stall wherever the phase varies.
+    """
+
+    def __init__(self, phase: Array) -> None:
+        self.turn = np.cos(phase) + 1j * np.sin(phase)
+        self._back, self._across, self._steps = self.turn.conj(), 1j * self.turn, Differences()
+
+    def apply(self, image: Array) -> Array:
+        return self._steps.apply(np.ascontiguousarray((image * self._back).imag))
+
+    def adjoint(self, coefficients: Array) -> Array:
+        return self._across * self._steps.adjoint(coefficients)
+
+    def spectrum(self, shape: Shape) -> Array:
+        """BᵀBu ≈ DᵀD(u − turn² ū)/2. The second term, which ties k to −k, is left out."""
+        return self._steps.spectrum(shape) / 2

@@ -6,24 +6,24 @@ import numpy as np
 from scipy import fft
 from scipy.ndimage import gaussian_filter
 
-from services.design.fourier import ImaginarySteps, Lines, to_image
+from services.design.fourier import Lines, to_image
 from services.design.model import Model
-from services.design.operators import Array, Differences, squares
+from services.design.operators import Array, Differences, ImaginarySteps, squares
 from services.design.potentials import Laplace
 from services.design.wavelets import Wavelets
 
 BRIGHT = 99.5  # the percentile of magnitudes that counts as 1; the figures below are in that unit
 LEAST_NOISE = 0.01
-QUIET = 0.25  # the share of an image that is taken to hold nothing but noise
+QUIET = 0.1  # the share of an image that is taken to hold nothing but noise
 DARK = 0.01  # a pixel under this has no phase of its own, and takes the image's
-LEAST_VARIATION = 0.02
+LEAST_VARIATION = 0.01
 NEIGHBOURHOOD = 1.0  # pixels
 # The likeliest τ for a known variation is 2 over it. But an estimate lacks the detail that is yet
 # to be measured, and the variational bound is too sure of itself.
-TAU = 0.3
+TAU = 0.2
 WAVELET_TAU = 1.0
-MOST_REALNESS = 20.0
-RS = 1.0
+REALNESS = 0.6  # finer detail than the central band's follows the smooth phase less closely
+LEAST_IMAGINARY = 0.03  # of the variation
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,8 @@ class Scales:
             self._across = ImaginarySteps(smooth_phase(band))
             image = to_image(band)
             whole, part = variation(image).sum(), np.sqrt(squares(self._across.apply(image))).sum()
-            self._realness = RS * float(whole / (part + whole / MOST_REALNESS)) if whole else 1.0
+            share = float(part / whole) if whole else 1.0
+            self._realness = REALNESS / (share + LEAST_IMAGINARY)
 
     def potentials(self, tau: Array) -> list[Laplace]:
         potentials = [Laplace(Differences(), tau)]

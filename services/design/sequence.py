@@ -12,8 +12,8 @@ from services.design.model import Model
 from services.design.operators import Array
 from services.design.scales import Prior, Scales, brightness, local_tau
 
-EFFORT = Effort(samples=4, steps=8, inner=1)  # for each line, from a warm start
-DEVIATION_EFFORT = Effort(samples=32, steps=8)
+EFFORT = Effort(samples=2, steps=12, inner=1)  # for each line, from a warm start
+DEVIATION_EFFORT = Effort(samples=16, steps=14)
 FIRST_LOOPS = 4
 FIRST_SPREAD = 1e-3
 

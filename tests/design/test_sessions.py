@@ -15,7 +15,7 @@ from services.design.fourier import to_image, to_kspace
 from services.design.reconstruction import psnr
 from services.design.scales import Prior
 from services.design.sequence import Designer, design_lines
-from services.kspace.scanner import phantom
+from services.kspace.scanner import full_scan, phantom
 from tests.design.support import save_cfl
 from tests.support import KEY
 
@@ -49,7 +49,9 @@ def test_a_session_measures_its_budget_and_keeps_what_it_was_told(client, http):
     assert np.array_equal(np.isnan(session.gains()), mask)
     zero_filled = to_image(session.layer("kspace"))
     assert np.allclose(zero_filled, to_image(KSPACE * mask[:, None]), atol=1e-5)
-    assert psnr(session.layer("image"), TRUTH) > psnr(zero_filled, TRUTH) + 1
+    assert psnr(session.layer("image"), TRUTH) > psnr(zero_filled, TRUTH) + 5
+    error, deviation = np.abs(session.layer("mean") - TRUTH), session.layer("deviation")
+    assert np.corrcoef(error.ravel(), deviation.ravel())[0, 1] > 0.3
     for layer in ("image", "mean", "deviation", "kspace"):
         picture = http.get(f"/v1/kspace/{session.id}/layers/{layer}.png").content
         assert Image.open(io.BytesIO(picture)).size == (38, 47)
@@ -124,23 +126,22 @@ def test_bad_answers_name_their_fault_and_change_nothing(client, http):
 
 
 def test_a_simulated_scan_outlives_a_pause_and_a_kill_unchanged(server_process):
-    scanner = {"height": 96, "width": 64, "noise": 0.01}
+    scanner = {"height": 64, "width": 48, "noise": 0.01}
     with Client(server_process.url, KEY) as client:
-        calm = KspaceSession.create(client, lines=80, instrument=scanner)
-        session = KspaceSession.create(client, lines=80, instrument=scanner)
+        session = KspaceSession.create(client, lines=60, instrument=scanner)
         until(lambda: session.info().measured)
         session.session.pause()
         until(lambda: session.info().scanner.state == "finished")
         before = session.info().measured
-        assert len(before) < 70
+        assert len(before) < 55
         session.session.resume()
         until(lambda: len(session.info().measured) > len(before))
         server_process.kill()
         server_process.start()
-        results = [until(lambda each=each: each.info().scanner.result) for each in (calm, session)]
-        assert session.info().measured == calm.info().measured
-        assert results[0] == results[1]
-        assert results[0]["psnr_db"] > 35
+        assert until(lambda: session.info().scanner.result)["psnr_db"] > 30
+        info = session.info()
+    kspace = full_scan(None, info.settings.instrument, seed=0)
+    assert info.measured == design_lines(Designer(Prior()), [kspace], 60)
 
 
 def test_an_uploaded_series_gives_the_mask_that_the_command_gives(client, http, cli, tmp_path):

@@ -33,6 +33,8 @@ class Reading(Request):
 class SeriesInfo(Reply):
     id: str
     name: str
+    owner: str
+    group: str
     created_at: datetime
     slices: int
     height: int
