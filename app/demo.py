@@ -6,7 +6,6 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-import httpx
 from matplotlib.figure import Figure
 from pydantic import SecretStr
 from rich.console import Console
@@ -38,7 +37,7 @@ def run(picture: Path, slices: int) -> None:
             port=0,
         )
         with serving_in_background(settings) as url, Client(url, key) as client:
-            console.print(f"Dashboard: {_sign_in_link(url, key)}", markup=False, soft_wrap=True)
+            console.print(f"Dashboard: {url}{client.sign_in_link()}", markup=False, soft_wrap=True)
             for policy in ("uniform", "interval", "targeted"):
                 session = client.create_session(
                     name=f"Demo: {policy}", policy=policy, slices=slices, full_scans=FULL_SCANS
@@ -63,12 +62,6 @@ def run(picture: Path, slices: int) -> None:
             if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
                 with suppress(KeyboardInterrupt, EOFError):
                     input("The dashboard stays open. Press Enter to stop, and discard its data. ")
-
-
-def _sign_in_link(url: str, key: str) -> str:
-    headers = {"Authorization": f"Bearer {key}"}
-    reply = httpx.post(f"{url}/v1/sign-in-links", headers=headers, timeout=60, trust_env=False)
-    return url + reply.raise_for_status().json()["link"]
 
 
 def _acquire(session: Session, policy: str, slices: int) -> Figures:
