@@ -25,14 +25,13 @@ from tests.cluster.support import (
     begin_export,
     client_of,
     ended,
-    eventually,
     job,
     job_processes,
 )
 from tests.dask_cluster import DaskCluster
 from tests.postgres import Postgres
 from tests.seaweed import Seaweed
-from tests.support import ServerProcess
+from tests.support import ServerProcess, eventually
 
 FRAME, SLICES, ROUNDS = Rect(0, 768, 0, 1024), 6, 3
 LARGE = 2048, 2048, 32  # rows, columns and slices of the session that is exported

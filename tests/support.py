@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 KEY = "test-key"
@@ -17,6 +18,15 @@ def environment(home, **variables):
 
 def external(height=96, width=128, **declared):
     return {"driver": "external", "height": height, "width": width} | declared
+
+
+def eventually(look, seconds=150):
+    """The first true value. Only a broken product comes near the deadline."""
+    deadline = time.monotonic() + seconds
+    while not (found := look()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return found
 
 
 class ServerProcess:

@@ -1,7 +1,6 @@
 """Several servers on one PostgreSQL database, which die, stall and lose their database."""
 
 import signal
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
@@ -20,7 +19,7 @@ from services.sessions import Sessions
 from services.signals import Signals
 from services.storage import leases
 from services.storage.store import Location, Store
-from tests.support import KEY, ServerProcess, external
+from tests.support import KEY, ServerProcess, eventually, external
 
 ENDLESS = {
     "policy": "uniform",
@@ -58,12 +57,6 @@ def store(pair):
     opened.db.close()
 
 
-def until(condition):
-    while not (found := condition()):
-        time.sleep(0.05)
-    return found
-
-
 def driver_of(store, session):
     with store.db.read() as db:
         return db.scalar(select(LeaseRow.replica_id).filter_by(name=f"runner:{session.id}"))
@@ -73,14 +66,14 @@ def start_on_the_first(pair, store):
     """The other replica is held still, so that its sweep cannot take the session."""
     pair[1].process.send_signal(signal.SIGSTOP)
     session = pair[0].client.create_session(**ENDLESS)
-    first = until(partial(driver_of, store, session))
+    first = eventually(partial(driver_of, store, session))
     pair[1].process.send_signal(signal.SIGCONT)
     return pair[1].client.session(session.id), first
 
 
 def goes_on(session):
     done = session.info().slices_done
-    until(lambda: (info := session.info()).state != "running" or info.slices_done > done + 3)
+    eventually(lambda: (info := session.info()).state != "running" or info.slices_done > done + 3)
     assert session.info().state == "running"
 
 
@@ -116,7 +109,7 @@ def test_a_signal_crosses_replicas(pair, store):
     signals, heard = Signals(store.db), []
     signals.start()
     with signals.listening(session.id, lambda: heard.append(True)):
-        until(lambda: session.pause() or session.resume() or heard)
+        eventually(lambda: session.pause() or session.resume() or heard)
     signals.stop()
     session.cancel()
     assert heard
@@ -127,7 +120,7 @@ def test_a_stalled_replica_is_replaced_and_stays_out_when_it_wakes(pair, store):
     goes_on(session)
     pair[0].process.send_signal(signal.SIGSTOP)
     try:
-        second = until(lambda: (now := driver_of(store, session)) != first and now)
+        second = eventually(lambda: (now := driver_of(store, session)) != first and now)
         goes_on(session)
     finally:
         pair[0].process.send_signal(signal.SIGCONT)
@@ -151,7 +144,7 @@ def test_a_replaced_replica_can_neither_scan_nor_cut(pair, store):
     heir = leases.Leases(store.db)
     heir.start()
     assert not heir.acquire("sem")
-    until(lambda: heir.beat() or heir.acquire("sem"))
+    eventually(lambda: heir.beat() or heir.acquire("sem"))
     with pytest.raises(leases.LeaseLostError):
         fenced.report_cut(session.id, 1, CutReport(claimant="sem", phase="begun"))
     with pytest.raises(leases.LeaseLostError):
@@ -180,6 +173,6 @@ def test_a_killed_replica_is_replaced(pair, store):
     session, first = start_on_the_first(pair, store)
     goes_on(session)
     pair[0].process.kill()
-    until(lambda: driver_of(store, session) not in (first, None))
+    eventually(lambda: driver_of(store, session) not in (first, None))
     goes_on(session)
     assert_undisturbed(session, pair[1].client)

@@ -1,18 +1,21 @@
 """Sessions: starting, steering and reading them."""
 
-from fastapi import APIRouter, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Response
 
 from app.routes.common import (
     After,
     IdempotencyKey,
     Limit,
-    Number,
     Offset,
     SliceFilter,
     TheCaller,
     TheService,
 )
 from dwellwise.wire.sessions import Event, PosteriorInfo, SessionInfo, SessionRequest, State
+
+LARGEST_ID = 2**53  # of a posterior; past it, JavaScript's numbers have gaps
 
 router = APIRouter(tags=["sessions"])
 
@@ -73,13 +76,19 @@ def list_events(id: str, service: TheService, after: After = 0, limit: Limit = 1
 
 @router.get("/sessions/{id}/posteriors")
 def list_posteriors(
-    id: str, service: TheService, slice: SliceFilter = None, after: After = 0, limit: Limit = 100
+    id: str,
+    service: TheService,
+    slice: SliceFilter = None,
+    after: Annotated[int, Query(ge=0, le=LARGEST_ID)] = 0,
+    limit: Limit = 100,
 ) -> list[PosteriorInfo]:
     """Oldest first. A finished slice keeps only the last posterior of each tile."""
     return service.sessions.posteriors(id, slice, after, limit)
 
 
 @router.get("/sessions/{id}/posteriors/{posterior}", response_class=Response)
-def read_posterior(id: str, posterior: Number, service: TheService) -> Response:
+def read_posterior(
+    id: str, posterior: Annotated[int, Path(ge=0, le=LARGEST_ID)], service: TheService
+) -> Response:
     """The posterior's arrays, as an .npz file."""
     return Response(service.sessions.posterior_npz(id, posterior), media_type="application/x-npz")

@@ -21,24 +21,15 @@ from benchmarks.facility.readers import Readers
 from benchmarks.facility.site import SCORER, OneMachine, Replicated
 from benchmarks.targeted import load
 from dwellwise import Client
-from tests.support import KEY
+from tests.support import KEY, eventually
 
 OUTAGE_S = 3
-PATIENCE_S = 120
-
-
-def until(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE_S
-    while not condition():
-        if time.monotonic() > deadline:
-            raise TimeoutError("the facility stands still")
-        time.sleep(0.1)
 
 
 def next_cut(microscopes: list[Microscope], count: int = 1) -> float:
     """Waits until each has cut again, which takes steps of the server's, and gives the time."""
     before = [len(each.block.cuts) for each in microscopes]
-    until(
+    eventually(
         lambda: all(
             len(m.block.cuts) >= n + count for m, n in zip(microscopes, before, strict=True)
         )
@@ -68,9 +59,9 @@ def kill_in_turn(site: Replicated, client: Client, microscopes: list[Microscope]
     outage("replica", site.replicas[0].kill, site.replicas[0].start)
     path = f"{microscopes[0].session.path}/exports"
     job = f"/jobs/{client.connection.post(path, {'format': 'ome.tif'})['id']}"
-    until(lambda: client.connection.get(job)["progress"] > 0)
+    eventually(lambda: client.connection.get(job)["progress"] > 0)
     outage("worker", lambda: site.cluster.kill(site.worker), site.cluster.start_worker)
-    until(lambda: client.connection.get(job)["state"] not in ("queued", "running"))
+    eventually(lambda: client.connection.get(job)["state"] not in ("queued", "running"))
     print("its export: {state} at attempt {attempt}".format(**client.connection.get(job)))
     outage("database", site.postgres.kill, site.postgres.start)
 

@@ -8,19 +8,18 @@ import pytest
 
 from dwellwise import DwellwiseError
 from tests.access.support import UNIFORM, bearer, bridged, labelled_specimen, uploaded_series
-from tests.instruments.rig import eventually
-from tests.support import DWELLWISE, environment, external
+from tests.support import DWELLWISE, environment, eventually, external
 from tests.workflow.support import refused
 
 
 @pytest.fixture(scope="module")
-def ann(facility):
-    return facility.member("ann", "operator", "mito")
+def user(facility):
+    return facility.member("user", "operator", "mito")
 
 
 @pytest.fixture(scope="module")
-def bob(facility):
-    return facility.member("bob", "operator", "synapse")
+def peer(facility):
+    return facility.member("peer", "operator", "synapse")
 
 
 def finished(client, **settings):
@@ -30,12 +29,12 @@ def finished(client, **settings):
 
 
 def test_lists_and_totals_hold_only_the_groups_own(facility):
-    one, other = (facility.member("cy", "operator", group) for group in ("one", "other"))
+    one, other = (facility.member("maker", "operator", group) for group in ("one", "other"))
     session, specimen = finished(one, name="secret"), labelled_specimen(one, "secret")
     scorer, series = facility.scorer("secret", "one"), uploaded_series(one)
-    colleague = facility.member("di", "viewer", "one")
+    colleague = facility.member("colleague", "viewer", "one")
     assert [each.id for each in colleague.sessions()] == [session.id]
-    assert [(each.id, each.owner) for each in colleague.specimens()] == [(specimen, "cy")]
+    assert [(each.id, each.owner) for each in colleague.specimens()] == [(specimen, "maker")]
     assert [each.id for each in colleague.scorers()] == [scorer.id]
     assert colleague.overview("secret").total == facility.admin.overview("secret").total == 1
     assert (other.overview().total, other.overview(session.id).hours_saved) == (0, 0)
@@ -49,58 +48,58 @@ def test_lists_and_totals_hold_only_the_groups_own(facility):
             assert word not in text, path
 
 
-def test_a_body_or_a_query_cannot_name_another_groups_things(facility, ann, bob):
-    specimen, scorer = labelled_specimen(ann), facility.scorer("anns", "mito")
-    session, own_specimen = finished(ann), labelled_specimen(bob)
-    facility.scorer("bobs", "synapse")
-    own = bob.create_session(scorer="bobs", slices=3, instrument=external())
-    for name in (scorer.id, "anns"):
+def test_a_body_or_a_query_cannot_name_another_groups_things(facility, user, peer):
+    specimen, scorer = labelled_specimen(user), facility.scorer("users", "mito")
+    session, own_specimen = finished(user), labelled_specimen(peer)
+    facility.scorer("peers", "synapse")
+    own = peer.create_session(scorer="peers", slices=3, instrument=external())
+    for name in (scorer.id, "users"):
         for status, call in (
-            (422, lambda name=name: bob.create_session(scorer=name, instrument=external())),
-            (422, lambda name=name: bob.forecast(scorer=name)),
+            (422, lambda name=name: peer.create_session(scorer=name, instrument=external())),
+            (422, lambda name=name: peer.forecast(scorer=name)),
             (422, lambda name=name: own.change(scorer=name)),
-            (404, lambda name=name: bob.scorer(name)),
+            (404, lambda name=name: peer.scorer(name)),
         ):
             with refused(status, "there is no scorer"):
                 call()
         for path in (
             f"/specimens/{own_specimen}/prediction/0",
             f"/specimens/{own_specimen}/pictures/0/prediction.png",
-            f"{finished(bob).path}/slices/0/evidence",
+            f"{finished(peer).path}/slices/0/evidence",
         ):
-            with refused(404, r"there is no scorer .*; there are \['bobs'\]"):
-                bob.connection.get(path, scorer=name)
+            with refused(404, r"there is no scorer .*; there are \['peers'\]"):
+                peer.connection.get(path, scorer=name)
     with refused(422, "there is no specimen"):
-        bob.create_session(
+        peer.create_session(
             policy="uniform", instrument={"driver": "simulated", "specimen": specimen}
         )
     with refused(422, "there is no specimen"):
-        bob.train("stolen", specimen)
+        peer.train("stolen", specimen)
     with refused(422, "there is no session"):
-        bob.train("stolen", own_specimen, sessions=[session.id])
-    series = uploaded_series(ann)
+        peer.train("stolen", own_specimen, sessions=[session.id])
+    series = uploaded_series(user)
     for path, body in (
         ("/designs", {"series": [series]}),
         ("/kspace", {"instrument": {"series": series}}),
     ):
         with pytest.raises(DwellwiseError, match="there is no series"):
-            bob.connection.post(path, body | {"lines": 8})
+            peer.connection.post(path, body | {"lines": 8})
 
 
-def test_a_scorers_name_means_the_groups_own(facility, ann, bob):
+def test_a_scorers_name_means_the_groups_own(facility, user, peer):
     ids = {group: facility.scorer("cells", group).id for group in ("default", "mito", "synapse")}
-    for client, group in ((facility.admin, "default"), (ann, "mito"), (bob, "synapse")):
+    for client, group in ((facility.admin, "default"), (user, "mito"), (peer, "synapse")):
         assert client.scorer("cells").id == ids[group]
-    session = ann.create_session(scorer="cells", slices=3, instrument=external())
+    session = user.create_session(scorer="cells", slices=3, instrument=external())
     assert session.info().scorer_id == ids["mito"]
     assert facility.admin.session(session.id).change(scorer="cells").scorer_id == ids["mito"]
 
 
-def test_an_admin_reaches_every_group_but_mixes_none(facility, ann):
-    session = facility.admin.session(finished(ann).id)
+def test_an_admin_reaches_every_group_but_mixes_none(facility, user):
+    session = facility.admin.session(finished(user).id)
     made = session.make_specimen().info()
     assert (made.owner, made.group) == ("admin", "mito")
-    assert made.id in [each.id for each in ann.specimens()]
+    assert made.id in [each.id for each in user.specimens()]
     with refused(422, "there is no specimen"):
         facility.admin.create_session(instrument={"driver": "simulated", "specimen": made.id})
 
@@ -110,40 +109,42 @@ def test_namesakes_in_two_groups_share_no_idempotency_key(facility):
         headers = bearer(client.key) | {"Idempotency-Key": "1"}
         return facility.http.post("/v1/sessions", json=UNIFORM, headers=headers).json()["id"]
 
-    one, other = (facility.member("eve", "operator", group) for group in ("left", "right"))
+    one, other = (facility.member("namesake", "operator", group) for group in ("left", "right"))
     assert start(one) == start(one) != start(other)
 
 
-def test_groups_take_turns_on_a_shared_instrument_unseen(facility, ann, bob):
+def test_groups_take_turns_on_a_shared_instrument_unseen(facility, user, peer):
     sem = facility.instrument("shared")
-    first, second = (each.create_session(**bridged("shared")) for each in (ann, bob))
+    first, second = (each.create_session(**bridged("shared")) for each in (user, peer))
     assert second.questions(wait=0).reason == "another group's session owns shared"
-    assert bob.connection.get("/instruments/shared")["queue"] == ["another-group", second.id]
+    assert peer.connection.get("/instruments/shared")["queue"] == ["another-group", second.id]
     assert sem.connection.get("/instruments/shared")["queue"] == [first.id, second.id]
     first.cancel()
     assert second.questions(wait=0).questions
 
 
-def test_a_reserved_instrument_is_hidden_from_other_groups(facility, ann, bob):
+def test_a_reserved_instrument_is_hidden_from_other_groups(facility, user, peer):
     sem = facility.instrument("reserved", "mito")
     facility.admin.revoke_key(sem.me().id)  # which must not open it to all
-    assert "reserved" in [each.name for each in ann.instruments()]
+    assert "reserved" in [each.name for each in user.instruments()]
     assert "reserved" in [each.name for each in facility.admin.instruments()]
-    assert "reserved" not in [each.name for each in bob.instruments()]
-    ann.create_session(**bridged("reserved"))
+    assert "reserved" not in [each.name for each in peer.instruments()]
+    user.create_session(**bridged("reserved"))
     with refused(422, "has announced an instrument"):
-        bob.create_session(**bridged("reserved"))
+        peer.create_session(**bridged("reserved"))
 
 
-def test_an_instruments_key_reaches_no_other_session_of_its_group(facility, ann):
+def test_an_instruments_key_reaches_no_other_session_of_its_group(facility, user):
     sem, _ = (facility.instrument(name, "mito") for name in ("left", "right"))
-    assert sem.session(ann.create_session(**bridged("left")).id).questions().questions
+    assert sem.session(user.create_session(**bridged("left")).id).questions().questions
     for settings in (bridged("right"), UNIFORM):
         with refused(404, "there is no session"):
-            sem.session(ann.create_session(**settings).id).questions()
+            sem.session(user.create_session(**settings).id).questions()
 
 
-def test_the_bridge_runs_on_an_instruments_key_until_that_is_revoked(facility, ann, bob, tmp_path):
+def test_the_bridge_runs_on_an_instruments_key_until_that_is_revoked(
+    facility, user, peer, tmp_path
+):
     key, diary = facility.admin.create_key("sem", "instrument"), tmp_path / "diary"
     command = [DWELLWISE, "bridge", "tests.instruments.rig:Recorder", "-o", f"diary={diary}"]
     process = subprocess.Popen(
@@ -152,8 +153,8 @@ def test_the_bridge_runs_on_an_instruments_key_until_that_is_revoked(facility, a
         env=environment(tmp_path, DWELLWISE_API_KEY=key.key),
     )
     try:
-        eventually(lambda: "sem" in [each.name for each in ann.instruments()])
-        sessions = [each.create_session(**bridged("sem"), slices=2) for each in (ann, bob)]
+        eventually(lambda: "sem" in [each.name for each in user.instruments()])
+        sessions = [each.create_session(**bridged("sem"), slices=2) for each in (user, peer)]
         assert [each.wait().state for each in sessions] == ["finished", "finished"]
         facility.admin.revoke_key(key.id)
         assert process.wait(30) == 1

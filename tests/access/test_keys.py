@@ -29,7 +29,7 @@ def browser_of(facility, client):
 
 
 def test_no_secret_is_stored_or_listed(facility):
-    person = facility.member("ann", "operator", "mito")
+    person = facility.member("user", "operator", "mito")
     secrets = [KEY, person.key, browser_of(facility, person).key, code_of(person.sign_in_link())]
     with facility.store.db.read() as db:
         stored = [db.execute(select(table)).all() for table in Base.metadata.tables.values()]
@@ -119,32 +119,32 @@ def test_a_revocation_elsewhere_ends_streams_and_polls_here(facility):
 
 
 def test_the_record_says_who_started_changed_and_deleted_what(facility):
-    ann, bob = (facility.member(name, "operator", "lab") for name in ("ann", "bob"))
-    session = ann.create_session(**UNIFORM)
+    user, peer = (facility.member(name, "operator", "lab") for name in ("user", "peer"))
+    session = user.create_session(**UNIFORM)
     (question,) = session.questions().questions
     session.answer(question, np.zeros(question.shape))
-    bob.session(session.id).extend(5)
+    peer.session(session.id).extend(5)
     with refused(409, "cancel it"):
         session.delete()
     facility.admin.session(session.id).cancel()
     session.delete()
-    specimen = ann.upload_specimen("stack", np.zeros((20, 4, 4)))
+    specimen = user.upload_specimen("stack", np.zeros((20, 4, 4)))
 
     record = facility.member("vic", "viewer", "lab").actions()[::-1]
     assert [(each.who, each.action, each.subject) for each in record] == [
-        ("ann", "create_session", session.id),
-        ("bob", "extend_session", session.id),
+        ("user", "create_session", session.id),
+        ("peer", "extend_session", session.id),
         ("admin", "cancel_session", session.id),
-        ("ann", "delete_session", session.id),
-        ("ann", "create_specimen", specimen.id),
-        ("ann", "upload_plane", specimen.id),
+        ("user", "delete_session", session.id),
+        ("user", "create_specimen", specimen.id),
+        ("user", "upload_plane", specimen.id),
     ]
-    assert (json.loads(record[1].request), record[1].key_id) == ({"slices": 5}, bob.me().id)
-    assert ann.actions(who="ann", subject=session.id, before=record[3].id) == record[:1]
+    assert (json.loads(record[1].request), record[1].key_id) == ({"slices": 5}, peer.me().id)
+    assert user.actions(who="user", subject=session.id, before=record[3].id) == record[:1]
 
-    (made,) = facility.admin.actions(subject=ann.me().id)
+    (made,) = facility.admin.actions(subject=user.me().id)
     assert (made.who, made.action) == ("admin", "create_key")
-    assert not facility.member("dee", "viewer").actions(subject=ann.me().id)
+    assert not facility.member("outsider", "viewer").actions(subject=user.me().id)
 
 
 def test_the_commands_make_list_and_revoke_a_key(cli, http):

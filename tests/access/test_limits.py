@@ -58,11 +58,11 @@ def test_an_honest_compressed_tiff_is_still_read(tmp_path, compression, layout):
 
 def test_a_key_that_asks_too_often_waits_but_its_questions_and_other_keys_do_not(limited, tmp_path):
     with limited(requests_per_minute=60) as facility:
-        ann = facility.member("ann", "operator")
-        session = ann.create_session(**UNIFORM | {"slices": 10})
+        user = facility.member("user", "operator")
+        session = user.create_session(**UNIFORM | {"slices": 10})
 
         def ask():
-            return facility.http.get("/v1/me", headers=bearer(ann.key))
+            return facility.http.get("/v1/me", headers=bearer(user.key))
 
         began, served = time.monotonic(), 1
         while (reply := ask()).status_code == 200:
@@ -72,7 +72,7 @@ def test_a_key_that_asks_too_often_waits_but_its_questions_and_other_keys_do_not
         assert facility.http.get("/v1/me", headers=bearer(KEY)).status_code == 200
 
         statuses = []
-        ann.connection._http.event_hooks["response"].append(
+        user.connection._http.event_hooks["response"].append(
             lambda r: statuses.append(r.status_code)
         )
         assert session.answer_all(lambda question: np.ones(question.shape)).state == "finished"
@@ -82,27 +82,27 @@ def test_a_key_that_asks_too_often_waits_but_its_questions_and_other_keys_do_not
         while 429 not in statuses:  # the client waits, and sends the whole file again
             while ask().status_code == 200:
                 pass
-            assert ann.upload_file(tmp_path / "a.npy").specimen.images == 1
+            assert user.upload_file(tmp_path / "a.npy").specimen.images == 1
 
 
 def test_a_group_has_only_so_many_open_sessions(limited):
     with limited(open_sessions=3) as facility, ThreadPoolExecutor(8) as pool:
-        ann = facility.member("ann", "operator", "mito")
+        user = facility.member("user", "operator", "mito")
 
         def start(attempt):
-            headers = bearer(ann.key) | {"Idempotency-Key": str(attempt)}
+            headers = bearer(user.key) | {"Idempotency-Key": str(attempt)}
             return facility.http.post("/v1/sessions", json=UNIFORM, headers=headers).status_code
 
         statuses = list(pool.map(start, range(8)))
         assert sorted(statuses) == [201] * 3 + [409] * 5
         assert start(statuses.index(201)) == 201  # a retry is no new session
-        session = ann.session(ann.sessions()[0].id)
+        session = user.session(user.sessions()[0].id)
         session.pause()
         with refused(409, "3 sessions running or paused"):
-            ann.create_session(**UNIFORM)
+            user.create_session(**UNIFORM)
         facility.admin.create_session(**UNIFORM)
         session.cancel()
-        ann.create_session(**UNIFORM)
+        user.create_session(**UNIFORM)
 
 
 def test_a_limit_that_makes_no_sense_is_named(monkeypatch):

@@ -2,7 +2,6 @@
 
 import os
 import select
-import time
 from contextlib import suppress
 
 import numpy as np
@@ -10,15 +9,7 @@ import psutil
 
 from dwellwise import Client
 from dwellwise.wire.scorers import JobInfo
-from tests.support import KEY, external
-
-
-def eventually(look, seconds=150):
-    deadline = time.monotonic() + seconds
-    while not (found := look()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.2)
-    return found
+from tests.support import KEY, eventually, external
 
 
 def client_of(server):

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from dwellwise import Client
-from tests.cluster.support import acquired, begin_export, ended, eventually
+from tests.cluster.support import acquired, begin_export, ended
 from tests.dask_cluster import SECRET
 from tests.postgres import PASSWORD, PROGRAMS, free_port
-from tests.support import DWELLWISE, environment
+from tests.support import DWELLWISE, environment, eventually
 
 COMPOSE = shutil.which("docker-compose")
 FILE = Path(__file__).parents[2] / "docker-compose.yml"

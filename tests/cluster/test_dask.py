@@ -11,10 +11,10 @@ import httpx
 import psutil
 import pytest
 
-from tests.cluster.support import client_of, ended, eventually, held_export, job, job_processes
+from tests.cluster.support import client_of, ended, held_export, job, job_processes
 from tests.dask_cluster import DaskCluster
 from tests.postgres import PROGRAMS, Postgres
-from tests.support import DWELLWISE, ServerProcess, environment
+from tests.support import DWELLWISE, ServerProcess, environment, eventually
 
 pytestmark = pytest.mark.skipif(not PROGRAMS, reason="PostgreSQL is not installed")
 

@@ -32,12 +32,12 @@ from tests.cluster.support import (
     begin_export,
     client_of,
     ended,
-    eventually,
     held_export,
     job,
     job_processes,
     pixels,
 )
+from tests.support import eventually
 from tests.workflow.support import refused, serving
 
 

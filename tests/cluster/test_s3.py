@@ -16,10 +16,10 @@ from services.geometry import Rect
 from services.instruments.tissue import SyntheticTissue
 from services.storage.blobs import DiskBlobs
 from services.storage.s3 import S3Blobs
-from tests.cluster.support import acquired, begin_export, ended, eventually, pixels
+from tests.cluster.support import acquired, begin_export, ended, pixels
 from tests.dask_cluster import DaskCluster
 from tests.seaweed import WEED, Seaweed, settings_of
-from tests.support import KEY, external
+from tests.support import KEY, eventually, external
 
 
 @pytest.fixture(scope="module")

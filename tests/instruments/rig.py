@@ -1,7 +1,6 @@
 """Instruments, bridges and waits for the tests in this folder."""
 
 import threading
-import time
 import uuid
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -13,18 +12,9 @@ from dwellwise.outbox import DiskOutbox
 from dwellwise.wire.instruments import Simulated
 from services.instruments.simulator import Simulator
 from services.instruments.tissue import SyntheticTissue
-from tests.support import KEY
+from tests.support import KEY, eventually
 
 FRAME = {"height": 192, "width": 256}
-
-
-def eventually(look):
-    """The first true value. Only a broken product comes near the deadline."""
-    deadline = time.monotonic() + 90
-    while not (found := look()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return found
 
 
 def refusal(call, *arguments):

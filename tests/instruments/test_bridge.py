@@ -12,8 +12,8 @@ import trustme
 
 from dwellwise import Client, DwellwiseError, InstrumentError
 from dwellwise.outbox import Deed, DiskOutbox
-from tests.instruments.rig import eventually, refusal
-from tests.support import DWELLWISE, KEY, ServerProcess, environment
+from tests.instruments.rig import refusal
+from tests.support import DWELLWISE, KEY, ServerProcess, environment, eventually
 
 TWO_SLICES = [("scan", 1), ("cut", 1), ("scan", 2)]
 REQUESTS = ["1/claim", "1/answer", "cuts/1 begun", "cuts/1 done", "2/claim", "2/answer"]

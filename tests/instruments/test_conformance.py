@@ -10,8 +10,8 @@ import pytest
 
 from dwellwise.conformance import conform
 from dwellwise.hardware import Hardware
-from tests.instruments.rig import Recorder, eventually
-from tests.support import KEY, environment
+from tests.instruments.rig import Recorder
+from tests.support import KEY, environment, eventually
 
 GUIDE = Path(__file__).parents[2] / "docs" / "instruments.md"
 

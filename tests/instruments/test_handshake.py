@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from dwellwise.wire.sessions import Claim, CutReport, Failure
-from tests.instruments.rig import eventually, refusal
-from tests.support import external
+from tests.instruments.rig import refusal
+from tests.support import eventually, external
 
 ME, OTHER = Claim(claimant="me"), Claim(claimant="other")
 LOST = Failure(claimant="me", reason="the cable fell out")

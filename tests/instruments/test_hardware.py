@@ -8,7 +8,8 @@ import pytest
 from dwellwise import InstrumentError, Scan
 from dwellwise.adapters import find_adapter
 from dwellwise.hardware import HangError, Hardware
-from tests.instruments.rig import Recorder, eventually
+from tests.instruments.rig import Recorder
+from tests.support import eventually
 
 SCAN = Scan(0, 8, 0, 8, 50, 1)
 

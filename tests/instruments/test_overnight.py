@@ -14,8 +14,8 @@ from app.settings import Settings
 from benchmarks import crashes
 from dwellwise import Client
 from services.storage.database import Database
-from tests.instruments.rig import eventually, refusal, simulate
-from tests.support import KEY, external
+from tests.instruments.rig import refusal, simulate
+from tests.support import KEY, eventually, external
 
 
 def test_a_filling_disk_pauses_the_run_before_the_cut_with_all_readable(client, monkeypatch):

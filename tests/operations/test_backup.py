@@ -14,7 +14,7 @@ from sqlalchemy import text
 from services.backup.folder import backups_in, seal
 from services.backup.restore import check, find
 from services.errors import RefusalError
-from tests.instruments.rig import Bridge, eventually, refusal, simulate
+from tests.instruments.rig import Bridge, refusal, simulate
 from tests.operations.support import (
     answer_batch,
     bring_back,
@@ -26,7 +26,7 @@ from tests.operations.support import (
     take,
 )
 from tests.seaweed import WEED, Seaweed, settings_of
-from tests.support import DWELLWISE, KEY, environment, external
+from tests.support import DWELLWISE, KEY, environment, eventually, external
 
 
 def acquire(client, slices=2):

@@ -8,9 +8,8 @@ import numpy as np
 import psycopg
 
 from dwellwise import Client, npy
-from tests.instruments.rig import eventually
 from tests.operations.support import answer_batch, pixels_for, place, raw, serving
-from tests.support import KEY, ServerProcess, external
+from tests.support import KEY, ServerProcess, eventually, external
 
 
 def is_listening(url):

@@ -12,10 +12,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from dwellwise import Client
-from tests.instruments.rig import eventually
 from tests.operations.support import answer_batch, place, raw, serving
 from tests.postgres import PASSWORD
-from tests.support import KEY, ServerProcess, environment, external
+from tests.support import KEY, ServerProcess, environment, eventually, external
 
 
 def scrape(http):

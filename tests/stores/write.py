@@ -21,10 +21,9 @@ from dwellwise.localisation import Localisation
 from dwellwise.wire.sessions import SessionRequest
 from services.backup.tables import tables_of
 from services.geometry import Rect
-from tests.instruments.rig import eventually
 from tests.operations.support import opened, place, serving
 from tests.stores.reading import HEAD, TISSUE, measure, read, scan, sense
-from tests.support import external
+from tests.support import eventually, external
 from tests.workflow.support import add_twin
 
 CHANNEL = {"kind": "gaussian", "mean0": 0, "sd0": 0.5, "mean1": 1, "sd1": 0.5}
@@ -136,7 +135,7 @@ def add_mri(client, scratch):
 
 
 def add_keys(client):
-    kept, revoked = (client.create_key(name, "viewer", "default") for name in ("ada", "bob"))
+    kept, revoked = (client.create_key(name, "viewer", "default") for name in ("kept", "revoked"))
     client.revoke_key(revoked.id)
     return {"valid": kept.key, "revoked": revoked.key}
 
