@@ -87,15 +87,8 @@ def forecast(
     """Show what `acquire` with these options would take. Nothing is scanned."""
     from dwellwise import Client
 
-    request = session_request(
-        settings,
-        assignments,
-        instrument,
-        scorer=scorer,
-        policy=policy,
-        scanned_share=scanned_share,
-        slices=slices,
-    )
+    chosen = {"scorer": scorer, "policy": policy, "scanned_share": scanned_share, "slices": slices}
+    request = session_request(settings, assignments, instrument, **chosen)
     with Client() as client:
         expected = client.forecast(**request)
     facts = {
@@ -126,16 +119,8 @@ def acquire(
     """Start a session. Exits with 4 if it pauses, and 5 if it is cancelled or fails."""
     from dwellwise import Client
 
-    request = session_request(
-        settings,
-        assignments,
-        instrument,
-        scorer=scorer,
-        policy=policy,
-        scanned_share=scanned_share,
-        slices=slices,
-        name=name,
-    )
+    chosen = {"scorer": scorer, "policy": policy, "scanned_share": scanned_share, "slices": slices}
+    request = session_request(settings, assignments, instrument, name=name, **chosen)
     with Client() as client:
         session = client.create_session(**request)
         if not wait:

@@ -21,6 +21,8 @@ def specimen_from(
         session = fetch_image_session(db, id)
     settings, done = SessionRequest.model_validate(session.settings), session.slices_done
     instrument, chosen = settings.instrument, request.slices or range(done)
+    if settings.policy == "sparse":
+        raise InvalidError("sparse slices have gaps; take reference slices with the uniform policy")
     if not done:
         raise ConflictError(f"the session is {session.state}, and has finished no slice")
     if len(chosen) > MAX_REFERENCE_SLICES:
