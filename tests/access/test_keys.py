@@ -52,7 +52,7 @@ def test_a_key_that_could_not_work_is_refused(facility, name, role, words):
 
 
 def test_a_browser_has_its_keys_rights_and_ends_with_it(facility):
-    viewer = facility.member("vic", "viewer", "mito")
+    viewer = facility.member("viewer", "viewer", "mito")
     browser, code = browser_of(facility, viewer), code_of(viewer.sign_in_link())
     assert browser_of(facility, browser).me() == browser.me() == viewer.me()
     with refused(403, "the key's is viewer"):
@@ -101,7 +101,7 @@ def test_a_revocation_elsewhere_ends_streams_and_polls_here(facility):
     """A second keyring on the same database is all that another replica has."""
     session = facility.admin.create_session(**UNIFORM)
     session.pause()
-    viewer, elsewhere = facility.member("wes", "viewer"), Keyring(facility.store, KEY)
+    viewer, elsewhere = facility.member("watcher", "viewer"), Keyring(facility.store, KEY)
     assert sign_in(facility, code_of(elsewhere.new_link(viewer.me()))).status_code == 200
     route = f"/v1{session.path}/live"
     with (
@@ -130,7 +130,7 @@ def test_the_record_says_who_started_changed_and_deleted_what(facility):
     session.delete()
     specimen = user.upload_specimen("stack", np.zeros((20, 4, 4)))
 
-    record = facility.member("vic", "viewer", "lab").actions()[::-1]
+    record = facility.member("viewer", "viewer", "lab").actions()[::-1]
     assert [(each.who, each.action, each.subject) for each in record] == [
         ("user", "create_session", session.id),
         ("peer", "extend_session", session.id),

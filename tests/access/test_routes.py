@@ -113,7 +113,7 @@ def test_every_route_refuses_no_key_each_wrong_role_and_another_group(facility, 
 
 def test_a_route_that_no_rule_names_is_for_admins_alone(facility):
     assert rule_for("GET", "/v1/tomorrow")[0].roles == {"admin"}
-    operator = bearer(facility.member("olga", "operator").key)
+    operator = bearer(facility.member("operator", "operator").key)
     for path in ("/v1/tomorrow", "/v2/sessions", "/metrics"):
         assert facility.http.get(path).status_code == 401
         assert facility.http.get(path, headers=operator).status_code == 403
