@@ -63,55 +63,31 @@ class Operator(ABC):
         return 1.0
 
 
-class Identity(Operator):
-    def apply(self, image: Array) -> Array:
-        return image[None].copy()
-
-    def adjoint(self, coefficients: Array) -> Array:
-        return coefficients[0].copy()
-
-
 class Differences(Operator):
-    """Each pixel's step to its next neighbours. Both axes in a group give isotropic variation.
-
-    Unless `periodic`, the step over the border is zero and the spectrum is in `dctn`'s order.
-    """
-
-    def __init__(self, axes: Shape = (0, 1), *, periodic: bool = True) -> None:
-        self.axes = axes
-        self.periodic = periodic
+    """Each pixel's steps down and to the right, as one group. They wrap at the borders."""
 
     def apply(self, image: Array) -> Array:
-        steps = np.empty((len(self.axes), *image.shape), image.dtype)
-        flat = image.reshape(-1)
-        for axis, step in zip(self.axes, steps, strict=True):
-            # One pass over the flat image is far faster than row by row. The border is set after.
-            stride = len(image[0]) if axis == 0 else 1
-            np.subtract(flat[stride:], flat[:-stride], out=step.reshape(-1)[:-stride])
-            lines = image.swapaxes(0, axis)
-            step.swapaxes(0, axis)[-1] = lines[0] - lines[-1] if self.periodic else 0
+        steps, flat = np.empty((2, *image.shape), image.dtype), image.reshape(-1)
+        np.subtract(image[1:], image[:-1], out=steps[0, :-1])
+        steps[0, -1] = image[0] - image[-1]
+        # One pass over the flat image is far faster than row by row. The border is set after.
+        np.subtract(flat[1:], flat[:-1], out=steps[1].reshape(-1)[:-1])
+        steps[1, :, -1] = image[:, 0] - image[:, -1]
         return steps
 
     def adjoint(self, coefficients: Array) -> Array:
-        image = np.zeros(coefficients.shape[1:], coefficients.dtype)
-        flat = image.reshape(-1)
-        for axis, step in zip(self.axes, coefficients, strict=True):
-            stride = len(image[0]) if axis == 0 else 1
-            image -= step
-            flat[stride:] += step.reshape(-1)[:-stride]
-            lines, border = image.swapaxes(0, axis), step.swapaxes(0, axis)[-1]
-            if axis == 1:  # the flat pass carried each row's last step into the next row
-                lines[0, 1:] -= border[:-1]
-            lines[0 if self.periodic else -1] += border
+        down, right = np.ascontiguousarray(coefficients)
+        image = np.empty_like(right)
+        np.subtract(right.reshape(-1)[:-1], right.reshape(-1)[1:], out=image.reshape(-1)[1:])
+        image[:, 0] = right[:, -1] - right[:, 0]
+        image -= down
+        image[1:] += down[:-1]
+        image[0] += down[-1]
         return image
 
     def spectrum(self, shape: Shape) -> Array:
-        turn = 2 * np.pi if self.periodic else np.pi
-        total = np.zeros(shape, np.float32)
-        for axis in self.axes:
-            angles = turn * np.arange(shape[axis]) / shape[axis]
-            total.swapaxes(axis, 1)[:] += 2 - 2 * np.cos(angles)
-        return total
+        down, right = (2 - 2 * np.cos(2 * np.pi * np.fft.fftfreq(side)) for side in shape)
+        return np.add.outer(down, right, dtype=np.float32)
 
 
 class ImaginarySteps(Operator):

@@ -9,7 +9,7 @@ from services.design.estimation import most_probable
 from services.design.fourier import Lines, to_image, to_kspace
 from services.design.inference import Effort, draw, infer, inner_loop, spreads_of, variances
 from services.design.model import Model, Precision
-from services.design.operators import Differences, Identity, ImaginarySteps, reals, shaped, squares
+from services.design.operators import Differences, ImaginarySteps, Operator, reals, shaped, squares
 from services.design.potentials import Gaussian, Laplace
 from services.design.scales import Prior, Scales, central_band, local_tau, noise_level
 from services.design.sequence import mask_of
@@ -19,6 +19,14 @@ from services.kspace.scanner import phantom
 SHAPE = (13, 10)
 NOISE = 0.05
 CONVERGED = Effort(samples=1, steps=200, inner=3)
+
+
+class Identity(Operator):
+    def apply(self, image):
+        return image[None].copy()
+
+    def adjoint(self, coefficients):
+        return coefficients[0].copy()
 
 
 def noise(shape, dtype=complex, seed=0):
@@ -60,8 +68,7 @@ def fitted(model):
 @pytest.mark.parametrize("shape", [(8, 8), (13, 10), (9, 17)])
 @pytest.mark.parametrize("dtype", [float, complex])
 def test_every_adjoint_is_the_transpose(shape, dtype):
-    operators = [Identity(), Differences(), Differences((1,), periodic=False), Wavelets()]
-    operators += [Differences(periodic=False)]
+    operators = [Differences(), Wavelets()]
     operators += [ImaginarySteps(noise(shape, float))] if dtype is complex else []
     for operator in operators:
         like = operator.apply(noise(shape, dtype))
@@ -73,7 +80,6 @@ def test_the_operators_are_what_they_are_called():
     image = noise(SHAPE)
     steps = [np.roll(image, -1, axis) - image for axis in (0, 1)]
     assert np.allclose(Differences().apply(image), steps)
-    assert not Differences((0,), periodic=False).apply(image)[0, -1].any()
     haar = dense(Wavelets(2).apply, dtype=float)
     assert np.allclose(np.linalg.svd(haar)[1], [1] * (130 - 4 * 3) + [0] * (4 * 3))
     assert np.allclose(Wavelets(2).apply(np.ones((12, 8))), 0)

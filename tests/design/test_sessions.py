@@ -18,6 +18,7 @@ from services.design.sequence import Designer, design_lines
 from services.kspace.scanner import full_scan, phantom
 from tests.design.support import save_cfl
 from tests.support import KEY
+from tests.workflow.test_tutorials import blocks
 
 TRUTH = phantom(47, 38)
 KSPACE = to_kspace(TRUTH)
@@ -184,3 +185,10 @@ def test_the_scan_command_writes_the_mask_and_the_image(cli, tmp_path):
     assert done.returncode == 0, done.stderr
     assert np.load(tmp_path / "m.npy").sum() == 24
     assert f"{psnr(np.load(tmp_path / 'i.npy'), TRUTH):.1f} dB" in done.stdout
+
+
+def test_the_manuals_example_runs(url, monkeypatch):
+    monkeypatch.setenv("DWELLWISE_URL", url)
+    monkeypatch.setenv("DWELLWISE_API_KEY", KEY)
+    exec(blocks("design.md", "python"), names := {})
+    assert psnr(names["image"], to_image(names["kspace"])) > 30
