@@ -4,6 +4,7 @@ import io
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,7 +19,6 @@ from services.design.sequence import Designer, design_lines
 from services.kspace.scanner import full_scan, phantom
 from tests.design.support import save_cfl
 from tests.support import KEY
-from tests.workflow.test_tutorials import blocks
 
 TRUTH = phantom(47, 38)
 KSPACE = to_kspace(TRUTH)
@@ -190,5 +190,6 @@ def test_the_scan_command_writes_the_mask_and_the_image(cli, tmp_path):
 def test_the_manuals_example_runs(url, monkeypatch):
     monkeypatch.setenv("DWELLWISE_URL", url)
     monkeypatch.setenv("DWELLWISE_API_KEY", KEY)
-    exec(blocks("design.md", "python"), names := {})
+    manual = (Path(__file__).parents[2] / "docs" / "design.md").read_text()
+    exec(manual.split("```python")[1].split("```")[0], names := {})
     assert psnr(names["image"], to_image(names["kspace"])) > 30
