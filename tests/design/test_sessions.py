@@ -2,7 +2,6 @@
 
 import io
 import json
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from services.design.scales import Prior
 from services.design.sequence import Designer, design_lines
 from services.kspace.scanner import full_scan, phantom
 from tests.design.support import save_cfl
-from tests.support import KEY
+from tests.support import KEY, eventually
 
 TRUTH = phantom(47, 38)
 KSPACE = to_kspace(TRUTH)
@@ -27,14 +26,6 @@ EXTERNAL = {"driver": "external", "height": 47, "width": 38}
 
 def external(client, **settings):
     return KspaceSession.create(client, **{"lines": 16, "instrument": EXTERNAL} | settings)
-
-
-def until(condition):
-    deadline = time.monotonic() + 120
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
 
 
 def test_a_session_measures_its_budget_and_keeps_what_it_was_told(client, http):
@@ -130,16 +121,16 @@ def test_a_simulated_scan_outlives_a_pause_and_a_kill_unchanged(server_process):
     scanner = {"height": 64, "width": 48, "noise": 0.01}
     with Client(server_process.url, KEY) as client:
         session = KspaceSession.create(client, lines=60, instrument=scanner)
-        until(lambda: session.info().measured)
+        eventually(lambda: session.info().measured)
         session.session.pause()
-        until(lambda: session.info().scanner.state == "finished")
+        eventually(lambda: session.info().scanner.state == "finished")
         before = session.info().measured
         assert len(before) < 55
         session.session.resume()
-        until(lambda: len(session.info().measured) > len(before))
+        eventually(lambda: len(session.info().measured) > len(before))
         server_process.kill()
         server_process.start()
-        assert until(lambda: session.info().scanner.result)["psnr_db"] > 30
+        assert eventually(lambda: session.info().scanner.result)["psnr_db"] > 30
         info = session.info()
     kspace = full_scan(None, info.settings.instrument, seed=0)
     assert info.measured == design_lines(Designer(Prior()), [kspace], 60)
