@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import expect
 
+HOSTILE = "<img src=x onerror=document.title='ran'>"
 TWO_FRAMES = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
 
@@ -13,21 +14,26 @@ def button(within, name):
     return within.get_by_role("button", name=name, exact=True)
 
 
+def menu(page, item):
+    button(page, "More").click()
+    page.get_by_role("menuitem", name=item).click()
+
+
 def choose(page, label):
     """One segment of a segmented control."""
     page.get_by_role("radiogroup").get_by_text(label, exact=True).click()
 
 
-def settled(page):
-    expect(page.locator(".viewer")).to_have_attribute("aria-busy", "false")
+def settled(within):
+    expect(within.locator(".viewer")).to_have_attribute("aria-busy", "false")
 
 
-def picture(page):
+def picture(page, within=None):
     """The viewer's pixels, once it has loaded what it should show."""
     page.evaluate(TWO_FRAMES)
-    settled(page)
+    settled(within or page)
     page.evaluate(TWO_FRAMES)
-    png = page.locator(".viewer").screenshot()
+    png = (within or page).locator(".viewer").screenshot()
     return np.asarray(Image.open(io.BytesIO(png)).convert("RGB"), float)
 
 

@@ -6,10 +6,17 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from dwellwise import Client
-from tests.dashboard.screen import button, picture, settled
+from tests.dashboard.screen import HOSTILE, button, menu, picture, settled
 from tests.support import KEY, external
 
-HOSTILE = "<img src=x onerror=document.title='ran'>"
+FRAMES_ASKED_IN_60 = """async () => {
+    const ask = window.requestAnimationFrame;
+    let asked = 0;
+    window.requestAnimationFrame = (callback) => (asked++, ask(callback));
+    for (let frame = 0; frame < 60; frame++) await new Promise((done) => ask(done));
+    window.requestAnimationFrame = ask;
+    return asked;
+}"""
 
 
 def test_the_printed_link_signs_in_and_no_secret_reaches_an_address(server_process, page):
@@ -31,8 +38,7 @@ def test_a_stale_link_leads_to_the_key(page, url, complaints):
     assert "401" in complaints.pop()
     page.get_by_label("Key").fill(KEY)
     page.keyboard.press("Enter")
-    button(page, "More").click()
-    page.get_by_role("menuitem", name="Sign out").click()
+    menu(page, "Sign out")
     page.reload()
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
 
@@ -47,13 +53,13 @@ def test_a_view_catches_up_after_the_server_restarts(server_process, page, compl
         page.get_by_role("tab", name="Log").click()
         expect(page.get_by_role("cell", name="Paused on request")).to_have_count(1)
     server_process.kill()
-    expect(page.get_by_text("The connection to the server is lost")).to_be_visible()
+    expect(page.get_by_text("The server is not answering")).to_be_visible()
     server_process.start()
     with Client(server_process.url, KEY) as client:
         client.session(session.id).cancel()
     expect(page.get_by_role("status", name="State")).to_have_text("cancelled")
     expect(page.get_by_role("row")).to_have_count(3)  # the heading, and each event once
-    expect(page.get_by_text("The connection to the server is lost")).to_be_hidden()
+    expect(page.get_by_text("The server is not answering")).to_be_hidden()
     complaints[:] = [each for each in complaints if "net::ERR_" not in each]
 
 
@@ -75,6 +81,7 @@ def test_an_answer_is_pushed_to_a_phone_which_can_pause(signed_in, client, url):
     expect(page.get_by_text("1 of 2")).to_be_visible()
     while picture(page).mean() < blank.mean() + 50:
         page.wait_for_timeout(100)
+    assert page.evaluate(FRAMES_ASKED_IN_60) < 40  # a still picture lets the browser rest
     page.evaluate("scrollTo(0, 0)")
     expect(button(page, "Pause")).to_be_in_viewport(ratio=1)
     button(page, "Pause").click()

@@ -1,9 +1,10 @@
 import { fetchEventSource } from "@microsoft/fetch-event-source";
+import { useQuery } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
 
-import { Refusal, send, type Wire } from "./client";
+import { PROGRESS_MS } from "../parts/Job";
+import { delayAfter, Refusal, send, type Wire } from "./client";
 
-const RETRY_MS = 1000;
 const SILENCE_MS = 25_000; // the server speaks at least every 10 s
 
 export interface Live {
@@ -58,7 +59,7 @@ export function useLive(id: string) {
         onerror(error) {
           if (error instanceof Refusal) throw error;
           cutOff();
-          return RETRY_MS;
+          return delayAfter(error);
         },
       }).catch((error) => {
         clearTimeout(watchdog);
@@ -74,4 +75,24 @@ export function useLive(id: string) {
   }, [id]);
 
   return live;
+}
+
+/** Reads again after each update, one read at a time, so that a quick session cannot outrun it. */
+export function useFollowing<Data>(
+  { session, revision }: Wire["Update"],
+  name: string,
+  read: () => Promise<Data>,
+  isUnsettled?: (data: Data) => boolean,
+) {
+  const wanted = `${revision} ${session.state}`;
+  const { data, error, isFetching, refetch } = useQuery({
+    queryKey: [name, session.id],
+    queryFn: async () => ({ at: wanted, value: await read() }),
+    refetchInterval: ({ state }) => state.data && isUnsettled?.(state.data.value) && PROGRESS_MS,
+    gcTime: 0,
+  });
+  useEffect(() => {
+    if (data && data.at !== wanted && !isFetching && !error) refetch();
+  }, [wanted, data, isFetching]);
+  return { data: error ? undefined : data?.value, error, refetch };
 }

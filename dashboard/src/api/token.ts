@@ -3,7 +3,9 @@ import { useSyncExternalStore } from "react";
 
 const NAME = "dwellwise-token";
 
-export const authorization = () => ({ Authorization: `Bearer ${localStorage.getItem(NAME)}` });
+export const getToken = () => localStorage.getItem(NAME);
+
+export const bearing = (secret: string | null) => ({ Authorization: `Bearer ${secret}` });
 
 export function setToken(token: string | null) {
   if (token) localStorage.setItem(NAME, token);
@@ -11,9 +13,16 @@ export function setToken(token: string | null) {
   dispatchEvent(new Event("storage"));
 }
 
-function subscribe(listener: () => void) {
-  addEventListener("storage", listener);
-  return () => removeEventListener("storage", listener);
+/** Hears of a sign-in or a sign-out in any tab. */
+export function onNewToken(listener: () => void) {
+  let known = getToken();
+  const compare = () => {
+    if (known === getToken()) return;
+    known = getToken();
+    listener();
+  };
+  addEventListener("storage", compare);
+  return () => removeEventListener("storage", compare);
 }
 
-export const useSignedIn = () => useSyncExternalStore(subscribe, () => NAME in localStorage);
+export const useToken = () => useSyncExternalStore(onNewToken, getToken);

@@ -13,12 +13,15 @@ interface Props {
   xLabel: string;
   x: number[];
   lines: { label: string; y: (number | null)[] }[];
+  /** From zero, and none where a value is null. */
+  asBars?: boolean;
 }
 
 const STROKES = [COLOURS.blue, COLOURS.orange, COLOURS.green, COLOURS.purple, COLOURS.vermilion];
 const DASHES = [[], [8, 3], [2, 3], [10, 3, 2, 3]]; // so that no line is told by colour alone
+const BARS = uPlot.paths.bars!({ size: [1] });
 
-export function Chart({ label, xLabel, x, lines }: Props) {
+export function Chart({ label, xLabel, x, lines, asBars }: Props) {
   const { ref, width } = useElementSize<HTMLDivElement>();
   const stroke = useComputedColorScheme() === "dark" ? "#c9c9c9" : "#333";
   useEffect(() => {
@@ -29,7 +32,7 @@ export function Chart({ label, xLabel, x, lines }: Props) {
       {
         width,
         height: 200,
-        scales: { x: { time: false } },
+        scales: { x: { time: false }, ...(asBars && { y: { range: [0, null] } }) },
         legend: { live: false, show: lines.length > 1 },
         cursor: { show: false },
         axes: [{ ...axis, label: xLabel, size: 30, labelSize: 18 }, axis],
@@ -42,7 +45,8 @@ export function Chart({ label, xLabel, x, lines }: Props) {
             dash: DASHES[at % DASHES.length],
             width: 2,
             spanGaps: true,
-            points: { show: x.length < 30 },
+            points: { show: !asBars && x.length < 30 },
+            ...(asBars && { paths: BARS, fill: STROKES[0], width: 0 }),
           })),
         ],
       },

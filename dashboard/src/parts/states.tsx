@@ -121,6 +121,13 @@ export function Stat({ label, value, note }: { label: string; value: string; not
   );
 }
 
+export const Failure = ({ message }: { message?: string | null }) =>
+  message && (
+    <Alert color="red" p="xs">
+      {sentence(message)}
+    </Alert>
+  );
+
 export function Warnings({ messages }: { messages: string[] }) {
   if (!messages.length) return null;
   return (

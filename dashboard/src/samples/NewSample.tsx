@@ -1,5 +1,4 @@
 import {
-  Alert,
   Button,
   FileInput,
   NumberInput,
@@ -13,11 +12,10 @@ import { useState } from "react";
 import { useLocation } from "wouter";
 
 import { api, byId, type Wire } from "../api/client";
-import { sentence } from "../parts/format";
-import { Heading, Hint, Panel } from "../parts/states";
+import { Failure, Heading, Hint, Panel } from "../parts/states";
 import { useInstrument } from "../start/Instrument";
 import { useNumbers } from "../start/numbers";
-import { useStart } from "../start/StartPage";
+import { useStart } from "../start/starting";
 import { inOrder, showNotes, upload } from "./uploads";
 
 export function NewSample() {
@@ -120,11 +118,7 @@ function Upload({ name }: { name?: string }) {
       {create.isPending && (
         <Progress aria-label="Upload" animated value={(100 * (sent + 0.5)) / files.length} />
       )}
-      {create.error && (
-        <Alert color="red" p="xs">
-          {sentence(create.error.message)}
-        </Alert>
-      )}
+      <Failure message={create.error?.message} />
       <Button disabled={!files.length} loading={create.isPending} onClick={() => create.mutate()}>
         Upload
       </Button>

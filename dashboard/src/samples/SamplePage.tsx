@@ -6,6 +6,7 @@ import { Link, useLocation } from "wouter";
 
 import { api, byId, dataOf, refresh, tell, type Wire } from "../api/client";
 import { useScorers } from "../api/lists";
+import { useMayOperate, useMe, useOwnerLabel } from "../api/me";
 import { withQuery } from "../api/url";
 import { Confirm, type Question } from "../parts/Confirm";
 import { count } from "../parts/format";
@@ -34,9 +35,11 @@ function Studio({ sample }: { sample: Wire["SpecimenInfo"] }) {
   const [showsPaint, setShowsPaint] = useState(true);
   const [showsPrediction, setShowsPrediction] = useState(true);
   const [question, ask] = useState<Question>();
+  const [mayOperate, ownerLabel] = [useMayOperate(), useOwnerLabel()];
+  const isOwn = useMe().data?.group === sample.group;
   const contrast = useContrast("specimens", id, slice);
   const { painting, tool, controls } = useBrush(sample, slice);
-  const scorer = useScorers().trained.find((each) => each.name === name.trim());
+  const scorer = useScorers(sample.group).trained.find((each) => each.name === name.trim());
   const save = async () => painting?.save();
   const turn = useMutation({ mutationFn: (to: number) => save().then(() => setSlice(to)) });
   const erase = useMutation({
@@ -59,27 +62,29 @@ function Studio({ sample }: { sample: Wire["SpecimenInfo"] }) {
 
   return (
     <Stack gap="sm">
-      <Heading title={sample.name}>
-        <Button
-          variant="default"
-          onClick={() =>
-            ask({
-              title: "Delete this sample?",
-              text: "Its slices and labels are erased for good. Trained scorers are kept.",
-              verb: "Delete sample",
-              act: erase.mutate,
-            })
-          }
-        >
-          Delete sample
-        </Button>
-        {scorer && (
+      <Heading title={sample.name} badge={<Hint>by {ownerLabel(sample)}</Hint>}>
+        {mayOperate && (
+          <Button
+            variant="default"
+            onClick={() =>
+              ask({
+                title: "Delete this sample?",
+                text: "Its slices and labels are erased for good. Trained scorers are kept.",
+                verb: "Delete sample",
+                act: erase.mutate,
+              })
+            }
+          >
+            Delete sample
+          </Button>
+        )}
+        {scorer && mayOperate && isOwn && (
           <Button component={Link} href={`/start/${scorer.id}/${id}`}>
             Forecast and start
           </Button>
         )}
       </Heading>
-      <div className="beside">
+      <div className={mayOperate ? "beside" : undefined}>
         <Stack gap="xs">
           <Viewer
             frame={sample}
@@ -90,7 +95,7 @@ function Studio({ sample }: { sample: Wire["SpecimenInfo"] }) {
                 ? { url: url("prediction", { scorer: scorer.id }), opacity: 1 }
                 : undefined
             }
-            tool={showsPaint && !masks.isPending ? tool : undefined}
+            tool={mayOperate && showsPaint && !masks.isPending ? tool : undefined}
           >
             {(sight) => painting && showsPaint && <PaintLayer painting={painting} sight={sight} />}
           </Viewer>
@@ -113,52 +118,59 @@ function Studio({ sample }: { sample: Wire["SpecimenInfo"] }) {
             )}
           </Group>
         </Stack>
-        <Stack gap="sm">
-          <Panel title="1. Label">
-            {controls}
-            <Hint>
-              Or upload masks from Fiji or napari, where 0 is background. They replace the paint on
-              their slices.
-            </Hint>
-            <Group gap="xs" grow>
-              <FileButton
-                key={`all${masks.submittedAt}`}
-                multiple
-                onChange={(files) => files.length && masks.mutate({ files })}
-              >
-                {(props) => (
-                  <Button {...props} size="xs" variant="default" loading={masks.isPending}>
-                    Upload masks
-                  </Button>
-                )}
-              </FileButton>
-              <FileButton
-                key={`one${masks.submittedAt}`}
-                onChange={(file) => file && masks.mutate({ files: [file], at: slice })}
-              >
-                {(props) => (
-                  <Button {...props} size="xs" variant="default" disabled={masks.isPending}>
-                    For this slice
-                  </Button>
-                )}
-              </FileButton>
-            </Group>
-          </Panel>
-          <Panel title="2. Train">
-            <TextInput
-              label="Scorer name"
-              maxLength={200}
-              value={name}
-              onChange={(event) => setName(event.target.value)}
-            />
-            <Training sample={id} name={name.trim()} prepare={save} />
-            {scorer && (
+        {mayOperate && (
+          <Stack gap="sm">
+            <Panel title="1. Label">
+              {controls}
               <Hint>
-                Paint over what the prediction gets wrong and train again, or go on to the forecast.
+                Or upload masks from Fiji or napari, where 0 is background. They replace the paint
+                on their slices.
               </Hint>
-            )}
-          </Panel>
-        </Stack>
+              <Group gap="xs" grow>
+                <FileButton
+                  key={`all${masks.submittedAt}`}
+                  multiple
+                  onChange={(files) => files.length && masks.mutate({ files })}
+                >
+                  {(props) => (
+                    <Button {...props} size="xs" variant="default" loading={masks.isPending}>
+                      Upload masks
+                    </Button>
+                  )}
+                </FileButton>
+                <FileButton
+                  key={`one${masks.submittedAt}`}
+                  onChange={(file) => file && masks.mutate({ files: [file], at: slice })}
+                >
+                  {(props) => (
+                    <Button {...props} size="xs" variant="default" disabled={masks.isPending}>
+                      For this slice
+                    </Button>
+                  )}
+                </FileButton>
+              </Group>
+            </Panel>
+            <Panel title="2. Train">
+              <TextInput
+                label="Scorer name"
+                maxLength={200}
+                value={name}
+                onChange={(event) => setName(event.target.value)}
+              />
+              {isOwn ? (
+                <Training sample={id} name={name.trim()} prepare={save} />
+              ) : (
+                <Hint>Only a key of the group {sample.group} can train on its samples.</Hint>
+              )}
+              {scorer && isOwn && (
+                <Hint>
+                  Paint over what the prediction gets wrong and train again, or go on to the
+                  forecast.
+                </Hint>
+              )}
+            </Panel>
+          </Stack>
+        )}
       </div>
       <Confirm question={question} onClose={() => ask(undefined)} />
     </Stack>

@@ -1,11 +1,12 @@
-import { Alert, Button, NativeSelect, Progress, Text } from "@mantine/core";
+import { Button, NativeSelect, Text } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 
-import { api, byId, refresh, type Wire } from "../api/client";
-import { isTraining, useScorers } from "../api/lists";
-import { count, percent, sentence } from "../parts/format";
-import { Hint, Warnings } from "../parts/states";
+import { api, refresh, type Wire } from "../api/client";
+import { useScorers } from "../api/lists";
+import { count, percent } from "../parts/format";
+import { isUnderWay, JobProgress } from "../parts/Job";
+import { Failure, Warnings } from "../parts/states";
 
 const RECIPES = {
   quick: { label: "Quick, to check the labels", kind: "neural", effort: 0.04 },
@@ -36,31 +37,9 @@ export function Training({ sample, name, kind, sessions, prepare }: Props) {
     onSuccess: () => refresh("scorers"),
     meta: { showsItsError: true },
   });
-  const stop = useMutation({
-    mutationFn: (job: string) => api.POST("/v1/jobs/{id}/cancel", byId(job)),
-    onSuccess: () => refresh("scorers"),
-  });
 
-  if (newest && isTraining(newest))
-    return (
-      <>
-        <Progress aria-label="Training" animated value={100 * newest.job.progress} />
-        <Hint>
-          {newest.job.state === "queued"
-            ? "Waiting its turn"
-            : `Training: ${Math.round(100 * newest.job.progress)}%`}
-          . It goes on if you leave this page.
-        </Hint>
-        <Button
-          variant="default"
-          loading={stop.isPending}
-          onClick={() => stop.mutate(newest.job.id)}
-        >
-          Stop training
-        </Button>
-      </>
-    );
-  const error = train.error?.message ?? newest?.job.error;
+  if (newest && isUnderWay(newest.job))
+    return <JobProgress job={newest.job} doing="Training" onStopped={() => refresh("scorers")} />;
   return (
     <>
       <NativeSelect
@@ -77,11 +56,7 @@ export function Training({ sample, name, kind, sessions, prepare }: Props) {
       >
         {newest ? "Train again" : "Train"}
       </Button>
-      {error && (
-        <Alert color="red" p="xs">
-          {sentence(error)}
-        </Alert>
-      )}
+      <Failure message={train.error?.message ?? newest?.job.error} />
       {newest?.job.state === "finished" && <Summary {...newest} />}
     </>
   );

@@ -3,6 +3,7 @@ import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
 
 import { api, dataOf, refresh, send, type Wire } from "../api/client";
+import { useMayOperate } from "../api/me";
 import { withQuery } from "../api/url";
 import { count } from "../parts/format";
 import { Empty, Hint, Pending } from "../parts/states";
@@ -19,6 +20,7 @@ const MARGIN_PX = 16;
 
 export function Audit({ session }: { session: Session }) {
   const [start, setStart] = useState(0);
+  const mayOperate = useMayOperate();
   const [page, setPage] = useState(1);
   // Tiles must not move under the pointer, so later slices come in only when asked for.
   const [done, setDone] = useState(session.slices_done);
@@ -46,7 +48,7 @@ export function Audit({ session }: { session: Session }) {
   };
 
   return (
-    <div className="beside">
+    <div className={mayOperate ? "beside" : undefined}>
       <Stack gap="sm">
         {!audit.data ? (
           <Pending what="the audit" {...audit} />
@@ -103,15 +105,18 @@ export function Audit({ session }: { session: Session }) {
           )}
         </Group>
       </Stack>
-      <BetterScorer
-        session={session}
-        sample={marks.find((mark) => mark.specimen_id)?.specimen_id}
-      />
+      {mayOperate && (
+        <BetterScorer
+          session={session}
+          sample={marks.find((mark) => mark.specimen_id)?.specimen_id}
+        />
+      )}
     </div>
   );
 }
 
 function Card({ session, tile, levels }: { session: Session; tile: Tile; levels: object }) {
+  const mayOperate = useMayOperate();
   const { width, height } = settingsOf(session).instrument;
   const [top, a] = [Math.max(tile.top - MARGIN_PX, 0), Math.max(tile.a - MARGIN_PX, 0)];
   const [bottom, b] = [
@@ -165,22 +170,24 @@ function Card({ session, tile, levels }: { session: Session; tile: Tile; levels:
       <Text size="xs" my={4}>
         Slice {tile.slice}
         {tile.suspect && <b> · ⚠ likely a miss</b>}
+        {!mayOperate && tile.mark && ` · marked ${tile.mark.verdict}`}
       </Text>
       <Group grow gap={4}>
-        {(["miss", "clear"] as const).map((verdict) => {
-          const isOn = tile.mark?.verdict === verdict;
-          return (
-            <Button
-              key={verdict}
-              size="compact-sm"
-              variant={isOn ? "filled" : "default"}
-              aria-pressed={isOn}
-              onClick={() => mark.isPending || mark.mutate(verdict)}
-            >
-              {verdict === "miss" ? "Miss" : "Clear"}
-            </Button>
-          );
-        })}
+        {mayOperate &&
+          (["miss", "clear"] as const).map((verdict) => {
+            const isOn = tile.mark?.verdict === verdict;
+            return (
+              <Button
+                key={verdict}
+                size="compact-sm"
+                variant={isOn ? "filled" : "default"}
+                aria-pressed={isOn}
+                onClick={() => mark.isPending || mark.mutate(verdict)}
+              >
+                {verdict === "miss" ? "Miss" : "Clear"}
+              </Button>
+            );
+          })}
       </Group>
     </Paper>
   );

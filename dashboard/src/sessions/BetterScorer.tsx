@@ -3,14 +3,16 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 
 import { api, byId, dataOf, refresh } from "../api/client";
-import { useSamples, useScorers } from "../api/lists";
+import { useOfGroup, useSamples, useScorers } from "../api/lists";
+import { useMe } from "../api/me";
 import { Hint, Panel } from "../parts/states";
 import { Training } from "../samples/Training";
 import { hasEnded, type Session } from "./session";
 
 /** Trains on a sample and this session's marks, and hands the result to the running session. */
 export function BetterScorer({ session, sample }: { session: Session; sample?: string | null }) {
-  const [scorers, samples] = [useScorers(), useSamples().data ?? []];
+  const [scorers, samples] = [useScorers(session.group), useOfGroup(useSamples().data)];
+  const isOwn = useMe().data?.group === session.group;
   const [chosenSample, chooseSample] = useState<string>();
   const [chosenScorer, chooseScorer] = useState<string>();
   const changes = useQuery({
@@ -39,7 +41,9 @@ export function BetterScorer({ session, sample }: { session: Session; sample?: s
   return (
     <Stack gap="sm">
       <Panel title="Train again">
-        {source ? (
+        {!isOwn ? (
+          <Hint>Only a key of the group {session.group} can train on its marks.</Hint>
+        ) : source ? (
           <>
             <NativeSelect
               label="From the marked tiles and this sample"

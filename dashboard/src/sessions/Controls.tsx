@@ -39,6 +39,7 @@ export function Controls({
       {verb}
     </Button>
   );
+  const isImage = session.kind === "image";
   const next = session.state === "running" ? "pause" : "resume";
 
   return (
@@ -53,7 +54,7 @@ export function Controls({
           {confirmed(
             "Delete session",
             "Delete this session?",
-            "Its pixels are erased from the server for good. Export them first if you need them.",
+            "What it acquired is erased from the server for good. Download that first if you need it.",
             () => erase.mutate(),
           )}
         </>
@@ -71,16 +72,17 @@ export function Controls({
               {next === "pause" ? "Pause" : "Resume"}
             </Button>
           )}
-          {confirmed(
-            "Finish early",
-            "End after this slice?",
-            "The slice under the beam is completed, and no other is cut.",
-            () => command.mutate("finish"),
-          )}
+          {isImage &&
+            confirmed(
+              "Finish early",
+              "End after this slice?",
+              "The slice under the beam is completed, and no other is cut.",
+              () => command.mutate("finish"),
+            )}
           {confirmed(
             "Cancel session",
             "Cancel this session?",
-            "It cannot be resumed, and the slice under the beam stays incomplete. What it acquired is kept.",
+            `It cannot be resumed${isImage ? ", and the slice under the beam stays incomplete" : ""}. What it acquired is kept.`,
             () => command.mutate("cancel"),
           )}
         </>

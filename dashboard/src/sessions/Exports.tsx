@@ -2,18 +2,13 @@ import { Button, Progress, SimpleGrid } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 
-import { api, byId, dataOf, download, saveReply, type Wire } from "../api/client";
+import { api, byId, dataOf, download, queries, saveReply, type Wire } from "../api/client";
+import { PROGRESS_MS } from "../parts/Job";
 import { Hint, Panel } from "../parts/states";
-import { nameOf, type Session } from "./session";
-
-const PROGRESS_MS = 500;
+import { type Session, stemOf } from "./session";
 
 export function Exports({ session }: { session: Session }) {
   const [progress, setProgress] = useState(0);
-  const stem =
-    nameOf(session)
-      .replace(/[^\p{L}\p{N}]+/gu, "-")
-      .replace(/^-|-$/g, "") || session.id;
   const stack = useMutation({
     async mutationFn(format: Wire["ExportRequest"]["format"]) {
       let job = await dataOf(
@@ -22,7 +17,10 @@ export function Exports({ session }: { session: Session }) {
       while (job.state === "running") {
         setProgress(job.progress);
         await new Promise((resolve) => setTimeout(resolve, PROGRESS_MS));
-        job = await dataOf(api.GET("/v1/exports/{id}", byId(job.id)));
+        job = await queries.fetchQuery({
+          queryKey: ["export", job.id],
+          queryFn: () => dataOf(api.GET("/v1/exports/{id}", byId(job.id))),
+        });
       }
       if (job.state === "failed") throw new Error(job.error ?? "The export failed.");
       download(job.url);
@@ -30,7 +28,7 @@ export function Exports({ session }: { session: Session }) {
   });
   const small = useMutation({
     mutationFn: ([route, suffix]: string[]) =>
-      saveReply(`/v1/sessions/${session.id}/${route}`, stem + suffix),
+      saveReply(`/v1/sessions/${session.id}/${route}`, stemOf(session) + suffix),
   });
   const isEmpty = !session.slices_done;
   return (
@@ -38,7 +36,7 @@ export function Exports({ session }: { session: Session }) {
       <Panel title="The stack">
         <Hint>
           The image, the scan counts and the posterior of each finished slice, with the voxel size
-          and the settings.
+          and the settings. A clean view is added where there is one.
         </Hint>
         <Button
           variant="default"

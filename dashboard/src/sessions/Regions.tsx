@@ -1,8 +1,9 @@
 import { Button, CloseButton, Group, NumberInput, SimpleGrid, Text } from "@mantine/core";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useMutation } from "@tanstack/react-query";
 import { useRef, useState } from "react";
 
-import { api, byId, dataOf, refresh, tell, type Wire } from "../api/client";
+import { api, byId, dataOf, tell, type Wire } from "../api/client";
+import { useMayOperate } from "../api/me";
 import { Hint, Panel } from "../parts/states";
 import { type Box, Boxes, COLOURS } from "../viewer/shapes";
 import type { Point, Tool } from "../viewer/Viewer";
@@ -14,23 +15,26 @@ const EDGES = { top: "Top", bottom: "Bottom", a: "Left", b: "Right" } as const;
 export function useRegions({ session, last_event }: Wire["Update"], slice: number) {
   const { policy, instrument, always } = settingsOf(session);
   const [draft, setDraft] = useState<Box>();
+  const mayOperate = useMayOperate();
   const corner = useRef<Point>({ x: 0, y: 0 });
-  const changes = useQuery({
-    queryKey: ["changes", session.id, last_event], // each change is also an event
-    queryFn: () => dataOf(api.GET("/v1/sessions/{id}/changes", byId(session.id))),
-    placeholderData: (old) => old,
-  });
-  const planned = changes.data?.at(-1)?.always ?? always;
-  const inForce = changes.data?.findLast((change) => change.slice <= slice)?.always ?? always;
+  // The reply to a change can be ahead of the stream, which is paced on a busy server.
+  const [reply, setReply] = useState<{ change: Wire["Change"]; since: number }>();
+  const changes = [
+    ...(session.changes ?? []),
+    ...(reply?.since === last_event ? [reply.change] : []),
+  ];
+  const planned = changes.at(-1)?.always ?? always;
+  const inForce = changes.findLast((change) => change.slice <= slice)?.always ?? always;
   const change = useMutation({
-    mutationFn: (always: Box[]) =>
+    mutationFn: ({ always }: { always: Box[]; since: number }) =>
       dataOf(api.POST("/v1/sessions/{id}/changes", { ...byId(session.id), body: { always } })),
-    onSuccess(reply) {
-      tell(`The regions apply from slice ${reply.slice} on.`);
+    onSuccess(change, { since }) {
+      tell(`The regions apply from slice ${change.slice} on.`);
+      setReply({ change, since });
       setDraft(undefined);
-      return refresh("changes");
     },
   });
+  const plan = (always: Box[]) => change.mutate({ always, since: last_event });
 
   const within = (value: number, end: number) => Math.round(Math.max(0, Math.min(value, end)));
   const tool: Tool | undefined = draft && {
@@ -53,7 +57,7 @@ export function useRegions({ session, last_event }: Wire["Update"], slice: numbe
       {isOpen && <Boxes boxes={draft ? [...planned, draft] : planned} strokeDasharray="6 4" />}
     </g>
   );
-  const panel = policy === "targeted" && isOpen && (
+  const panel = policy === "targeted" && isOpen && mayOperate && (
     <Panel title="Must be scanned">
       {planned.map((region, at) => (
         <Group key={at} justify="space-between" wrap="nowrap">
@@ -63,7 +67,7 @@ export function useRegions({ session, last_event }: Wire["Update"], slice: numbe
           <CloseButton
             aria-label={`Remove region ${at + 1}`}
             disabled={change.isPending}
-            onClick={() => change.mutate(planned.toSpliced(at, 1))}
+            onClick={() => plan(planned.toSpliced(at, 1))}
           />
         </Group>
       ))}
@@ -93,7 +97,7 @@ export function useRegions({ session, last_event }: Wire["Update"], slice: numbe
               size="xs"
               disabled={draft.top >= draft.bottom || draft.a >= draft.b}
               loading={change.isPending}
-              onClick={() => change.mutate([...planned, draft])}
+              onClick={() => plan([...planned, draft])}
             >
               Add region
             </Button>
@@ -106,7 +110,6 @@ export function useRegions({ session, last_event }: Wire["Update"], slice: numbe
         <Button
           size="xs"
           variant="default"
-          disabled={!changes.data}
           onClick={() => setDraft({ top: 0, bottom: 0, a: 0, b: 0 })}
         >
           Mark a region

@@ -14,7 +14,9 @@ import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { Link } from "wouter";
 
+import { ForOperators } from "../access/Only";
 import { api, dataOf, saveReply } from "../api/client";
+import { useMayOperate, useOwnerLabel } from "../api/me";
 import { withQuery } from "../api/url";
 import { count, duration, figure, moment } from "../parts/format";
 import { Empty, Heading, Hint, Pending, Stat } from "../parts/states";
@@ -22,10 +24,12 @@ import { nameOf, type Session, settingsOf, speedUp, STATE_COLOURS, StateBadge } 
 
 type SortKey = "created_at" | "name" | "state" | "slices_done" | "saved_s";
 
+const KINDS: Record<string, string> = { kspace: "MRI k-space", scalar: "localisation" };
 const PAGE = 20;
 const REFRESH_MS = 3000;
 
 export function SessionList() {
+  const mayOperate = useMayOperate();
   const [text, setText] = useState("");
   const [q] = useDebouncedValue(text, 200);
   const [state, setState] = useState<Session["state"]>();
@@ -67,25 +71,30 @@ export function SessionList() {
   return (
     <Stack>
       <Heading title="Sessions">
-        <Button component={Link} href="/samples/new" variant="default">
-          New sample
-        </Button>
-        <Button component={Link} href="/start">
-          New session
-        </Button>
+        <ForOperators>
+          <Button component={Link} href="/samples/new" variant="default">
+            New sample
+          </Button>
+          <Button component={Link} href="/start">
+            New session
+          </Button>
+        </ForOperators>
       </Heading>
       {(!data || list.error) && <Pending what="the sessions" {...list} />}
       {data && !data.total && !text && !q && !state ? (
         <Empty
           title="No sessions yet"
           action={
-            <Button component={Link} href="/samples/new">
-              Begin with a sample
-            </Button>
+            <ForOperators>
+              <Button component={Link} href="/samples/new">
+                Begin with a sample
+              </Button>
+            </ForOperators>
           }
         >
-          Take or upload a few reference slices, paint the structures that you want, and train a
-          scorer. To look around first, choose New session and run the simulator.
+          {mayOperate
+            ? "Take or upload a few reference slices, paint the structures that you want, and train a scorer. To look around first, choose New session and run the simulator."
+            : "Those that your group's operators start will be listed here."}
         </Empty>
       ) : (
         data && (
@@ -130,6 +139,7 @@ export function SessionList() {
                   <Table.Th visibleFrom="sm">Policy</Table.Th>
                   <Table.Th visibleFrom="sm">Speed-up</Table.Th>
                   {sortable("saved_s", "Time saved", "sm")}
+                  <Table.Th visibleFrom="sm">Owner</Table.Th>
                   {sortable("created_at", "Started", "sm")}
                 </Table.Tr>
               </Table.Thead>
@@ -157,7 +167,8 @@ export function SessionList() {
 }
 
 function Row({ session }: { session: Session }) {
-  const gain = speedUp(session);
+  const [gain, ownerLabel] = [speedUp(session), useOwnerLabel()];
+  const { usage, kind } = session;
   return (
     <Table.Tr>
       <Table.Td style={{ overflowWrap: "anywhere" }}>
@@ -169,12 +180,13 @@ function Row({ session }: { session: Session }) {
       <Table.Td>
         <StateBadge state={session.state} />
       </Table.Td>
-      <Table.Td>
-        {session.slices_done} of {session.slices}
-      </Table.Td>
-      <Table.Td visibleFrom="sm">{settingsOf(session).policy}</Table.Td>
+      <Table.Td>{kind === "image" ? `${session.slices_done} of ${session.slices}` : "–"}</Table.Td>
+      <Table.Td visibleFrom="sm">{KINDS[kind] ?? settingsOf(session).policy}</Table.Td>
       <Table.Td visibleFrom="sm">{gain ? `${figure(gain)}×` : "–"}</Table.Td>
-      <Table.Td visibleFrom="sm">{duration(session.usage?.saved_s ?? 0)}</Table.Td>
+      <Table.Td visibleFrom="sm">{usage ? duration(usage.saved_s ?? 0) : "–"}</Table.Td>
+      <Table.Td visibleFrom="sm" style={{ overflowWrap: "anywhere" }}>
+        {ownerLabel(session)}
+      </Table.Td>
       <Table.Td visibleFrom="sm">{moment(session.created_at)}</Table.Td>
     </Table.Tr>
   );

@@ -11,10 +11,11 @@ import { useContrast } from "../viewer/Contrast";
 import { Legend } from "../viewer/Legend";
 import { Boxes, COLOURS } from "../viewer/shapes";
 import { Viewer } from "../viewer/Viewer";
+import { useClean } from "./Clean";
 import { IntervalCharts } from "./IntervalCharts";
 import { useRegions } from "./Regions";
 import { Replay } from "./Replay";
-import { hasEnded, settingsOf } from "./session";
+import { hasEnded, hasScorer, settingsOf } from "./session";
 
 export function StackView({ update }: { update: Wire["Update"] }) {
   const { session } = update;
@@ -28,6 +29,7 @@ export function StackView({ update }: { update: Wire["Update"] }) {
   const showsQuestions = wantsQuestions ?? (until !== undefined || !hasEnded(session));
   const revision = slice < session.slices_done ? undefined : update.revision;
   const contrast = useContrast("sessions", session.id, slice, revision);
+  const clean = useClean(session, { slice, isReplay: until !== undefined, levels: contrast.query });
   const regions = useRegions(update, slice);
   const outlines = useQuery({
     queryKey: ["questions", session.id, slice, revision],
@@ -53,7 +55,13 @@ export function StackView({ update }: { update: Wire["Update"] }) {
         <Viewer
           frame={instrument}
           pixelNm={instrument.pixel_size_nm}
-          image={contrast.query && { url: url("image", contrast.query), opacity: 1 }}
+          image={
+            contrast.query && {
+              url: url(clean.layer, contrast.query),
+              opacity: 1,
+              mark: clean.mark,
+            }
+          }
           overlay={overlay === "none" ? undefined : { url: url(overlay), opacity }}
           outlines={showsQuestions && hasMasks ? { url: url("outlines"), opacity: 1 } : undefined}
           tool={regions.tool}
@@ -108,6 +116,7 @@ export function StackView({ update }: { update: Wire["Update"] }) {
         )}
       </Stack>
       <Stack gap="sm">
+        {policy === "sparse" && clean.panel}
         <Panel title="Display">
           <Group>{contrast.control}</Group>
           <SegmentedControl
@@ -117,7 +126,7 @@ export function StackView({ update }: { update: Wire["Update"] }) {
             data={[
               { value: "none", label: "Image" },
               { value: "dose", label: "Dose" },
-              ...(policy === "uniform" ? [] : [{ value: "posterior", label: "Posterior" }]),
+              ...(hasScorer(policy) ? [{ value: "posterior", label: "Posterior" }] : []),
             ]}
           />
           {overlay === "dose" && (
@@ -167,6 +176,7 @@ export function StackView({ update }: { update: Wire["Update"] }) {
           )}
         </Panel>
         {regions.panel}
+        {policy !== "sparse" && clean.panel}
       </Stack>
     </div>
   );

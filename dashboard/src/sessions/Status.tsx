@@ -8,13 +8,18 @@ import { hasEnded, type Session, settingsOf, speedUp, STATE_COLOURS } from "./se
 export const isWarning = ({ kind }: Wire["Event"]) => kind === "warning" || kind === "stalled";
 
 export function Notices({ session, events }: { session: Session; events: Wire["Event"][] }) {
-  const { state, reason, missed_share } = session;
+  const { kind, state, reason, missed_share } = session;
   const warnings = events.filter(isWarning);
   const newest = warnings.at(-1);
+  const isPlain = reason?.endsWith("on request") || (kind === "kspace" && state === "finished");
   return (
     <>
-      {reason && !reason.endsWith("on request") && (
-        <Alert color={state === "failed" ? "red" : "yellow"} p="xs" title={sentence(state)}>
+      {reason && !isPlain && (
+        <Alert
+          color={state === "failed" ? "red" : state === "finished" ? "gray" : "yellow"}
+          p="xs"
+          title={sentence(state)}
+        >
           {sentence(reason)}
         </Alert>
       )}
@@ -61,7 +66,13 @@ export function Figures({ session }: { session: Session }) {
           <Stat
             label="Time saved"
             value={done ? duration(saved) : "–"}
-            note={gain ? `${figure(gain)}× as fast as uniform` : undefined}
+            note={
+              policy === "sparse"
+                ? "by leaving pixels out"
+                : gain
+                  ? `${figure(gain)}× as fast as uniform`
+                  : undefined
+            }
           />
         )}
         <Stat

@@ -12,10 +12,21 @@ export const settingsOf = (session: Session) =>
 
 export const nameOf = ({ name, id }: Session) => name ?? `Session ${id.slice(0, 8)}`;
 
+/** For the names of its downloads. */
+export const stemOf = (session: Session) =>
+  nameOf(session)
+    .replace(/[^\p{L}\p{N}]+/gu, "-")
+    .replace(/^-|-$/g, "") || session.id;
+
+export const hasScorer = (policy: Wire["SessionRequest"]["policy"]) =>
+  policy === "targeted" || policy === "interval";
+
 export const hasEnded = ({ state }: Session) => state !== "running" && state !== "paused";
 
 /** Over the finished slices alone, so that it does not sag while one is under the beam. */
-export function speedUp({ usage }: Session) {
+export function speedUp(session: Session) {
+  const { usage } = session;
+  if (settingsOf(session).policy === "sparse") return undefined; // its quality is not uniform's
   return usage?.uniform_s ? usage.uniform_s / (usage.uniform_s - (usage.saved_s ?? 0)) : undefined;
 }
 

@@ -32,16 +32,26 @@ export function Forecast({ request }: { request: Wire["SessionRequest"] }) {
           value={duration(3600 * hours)}
           note={`uniform: ${duration(3600 * uniform_hours)}`}
         />
-        <Stat
-          label="Speed-up"
-          value={`${figure(speedup)}×`}
-          note={`${figure(mean_scans)} scans a pixel`}
-        />
-        <Stat
-          label="Expected misses"
-          value={percent(miss_rate)}
-          note="of target pixels get under half the dose; uniform: 0%"
-        />
+        {request.policy === "sparse" ? (
+          <Stat
+            label="Time saved"
+            value={duration(3600 * (uniform_hours - hours))}
+            note="by leaving pixels out"
+          />
+        ) : (
+          <>
+            <Stat
+              label="Speed-up"
+              value={`${figure(speedup)}×`}
+              note={`${figure(mean_scans)} scans a pixel`}
+            />
+            <Stat
+              label="Expected misses"
+              value={percent(miss_rate)}
+              note="of target pixels get under half the dose; uniform: 0%"
+            />
+          </>
+        )}
         <Stat
           label="Disk"
           value={disk_gb < 1 ? `${figure(1000 * disk_gb)} MB` : `${figure(disk_gb)} GB`}

@@ -2,7 +2,7 @@ import { Checkbox, NativeSelect, SimpleGrid } from "@mantine/core";
 import { useState } from "react";
 
 import type { Wire } from "../api/client";
-import { useInstruments, useSamples } from "../api/lists";
+import { useInstruments, useOfGroup, useSamples } from "../api/lists";
 import { count } from "../parts/format";
 import { Hint } from "../parts/states";
 import { DECIMAL, useNumbers } from "./numbers";
@@ -11,7 +11,7 @@ type Instrument = NonNullable<Wire["SessionRequest"]["instrument"]>;
 
 /** A connected microscope is the default, and failing that the simulator on `sample`. */
 export function useInstrument(sample?: string) {
-  const [connected, samples] = [useInstruments(), useSamples()];
+  const [connected, samples] = [useInstruments(), useOfGroup(useSamples().data)];
   const [chosen, choose] = useState<string>();
   const [masks, setMasks] = useState<boolean>();
   const { values, field } = useNumbers({
@@ -28,7 +28,7 @@ export function useInstrument(sample?: string) {
   const options = [
     ...bridges,
     { value: "simulated:", label: "Simulator, on synthetic tissue" },
-    ...(samples.data ?? []).map(({ id, name }) => ({
+    ...samples.map(({ id, name }) => ({
       value: `simulated:${id}`,
       label: `Simulator, on the sample ${name}`,
     })),

@@ -1,14 +1,15 @@
-import { Button, Checkbox, NativeSelect, SimpleGrid, Stack, TextInput } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
-import { useRef, useState } from "react";
-import { useLocation } from "wouter";
+import { Button, Checkbox, NativeSelect, SimpleGrid, Stack } from "@mantine/core";
+import { useState } from "react";
 
-import { api, dataOf, type Wire } from "../api/client";
+import type { Wire } from "../api/client";
 import { useScorers } from "../api/lists";
 import { Heading, Hint, Panel } from "../parts/states";
+import { hasScorer } from "../sessions/session";
 import { Forecast } from "./Forecast";
 import { useInstrument } from "./Instrument";
+import { useSessionName } from "./name";
 import { DECIMAL, useNumbers } from "./numbers";
+import { useStart } from "./starting";
 
 type Request = Wire["SessionRequest"];
 
@@ -16,32 +17,17 @@ const SYNTHETIC = { value: "builtin:synthetic", label: "Built in, for the synthe
 const POLICIES = [
   { value: "targeted", label: "Targeted: survey, then top up the targets" },
   { value: "interval", label: "Interval: question each strip, as in the paper" },
+  { value: "sparse", label: "Sparse: scan some pixels and reconstruct the rest, with no labels" },
   { value: "uniform", label: "Uniform: the full dose everywhere" },
 ];
 
-/** The same request sent again, as after a lost reply, starts no second session. */
-export function useStart() {
-  const [, navigate] = useLocation();
-  const keys = useRef<Record<string, string>>({});
-  return useMutation({
-    mutationFn(body: Request) {
-      const key = (keys.current[JSON.stringify(body)] ??= crypto
-        .getRandomValues(new Uint32Array(4))
-        .join("-"));
-      return dataOf(
-        api.POST("/v1/sessions", { body, params: { header: { "idempotency-key": key } } }),
-      );
-    },
-    onSuccess: ({ id }) => navigate(`/sessions/${id}`),
-  });
-}
-
 export function StartPage(given: { scorer?: string; sample?: string }) {
-  const [name, setName] = useState("");
+  const name = useSessionName();
   const [policy, setPolicy] = useState<Request["policy"]>("targeted");
   const [chosen, choose] = useState(given.scorer);
   const [isTrial, setTrial] = useState(false);
   const [isFaithful, setFaithful] = useState(false);
+  const [isAdaptive, setAdaptive] = useState(true);
   const scorers = useScorers();
   const instrument = useInstrument(given.sample);
   const run = useNumbers({
@@ -51,23 +37,26 @@ export function StartPage(given: { scorer?: string; sample?: string }) {
     cut_time_s: 0,
   });
   const aim = useNumbers({ missed: 3, margin_px: 0, background_scans: 1, time_budget_h: "" });
+  const sparse = useNumbers({ scanned: 25 });
   const start = useStart();
 
   const options = instrument.isSynthetic ? [SYNTHETIC, ...scorers.options] : scorers.options;
   const scorer = (options.find(({ value }) => value === chosen) ?? options.at(0))?.value;
   const { missed, ...targeted } = aim.values;
-  const isReady = instrument.value && !scorers.query.isPending && (scorer || policy === "uniform");
+  const { scanned } = sparse.values;
+  const isReady = instrument.value && !scorers.query.isPending && (scorer || !hasScorer(policy));
   const request: Request = {
     policy,
     instrument: instrument.value,
     ...run.values,
-    ...(policy !== "uniform" && { scorer }),
+    ...(hasScorer(policy) && { scorer }),
     ...(policy === "targeted" && {
       ...targeted,
       miss_rate: missed && missed / 100,
       trial: isTrial,
     }),
     ...(policy === "interval" && { faithful: isFaithful }),
+    ...(policy === "sparse" && { scanned_share: scanned && scanned / 100, adaptive: isAdaptive }),
   };
 
   return (
@@ -76,12 +65,7 @@ export function StartPage(given: { scorer?: string; sample?: string }) {
       <div className="beside">
         <Stack gap="sm">
           <Panel title="What to acquire">
-            <TextInput
-              label="Session name"
-              maxLength={200}
-              value={name}
-              onChange={(event) => setName(event.target.value)}
-            />
+            {name.field}
             {instrument.fields}
             <SimpleGrid cols={{ base: 2, sm: 4 }} spacing="xs" style={{ alignItems: "end" }}>
               {run.field("slices", "Slices", {
@@ -102,7 +86,7 @@ export function StartPage(given: { scorer?: string; sample?: string }) {
               value={policy}
               onChange={(event) => setPolicy(event.target.value as typeof policy)}
             />
-            {policy !== "uniform" &&
+            {hasScorer(policy) &&
               (scorer ? (
                 <NativeSelect
                   label="Scorer"
@@ -112,7 +96,8 @@ export function StartPage(given: { scorer?: string; sample?: string }) {
                 />
               ) : (
                 <Hint>
-                  This policy needs a scorer. Label a sample under Samples, and train one there.
+                  This policy needs a scorer. Label a sample under Samples, and train one there. The
+                  sparse policy needs none.
                 </Hint>
               ))}
             {policy === "targeted" && (
@@ -130,6 +115,21 @@ export function StartPage(given: { scorer?: string; sample?: string }) {
                   label="Trial: scan everything, and record what would have been skipped"
                   checked={isTrial}
                   onChange={() => setTrial(!isTrial)}
+                />
+              </>
+            )}
+            {policy === "sparse" && (
+              <>
+                {sparse.field("scanned", "Pixels scanned, %", {
+                  ...DECIMAL,
+                  min: 5,
+                  max: 90,
+                  maw: 160,
+                })}
+                <Checkbox
+                  label="Choose them by what they would tell, where that beats a regular lattice"
+                  checked={isAdaptive}
+                  onChange={() => setAdaptive(!isAdaptive)}
                 />
               </>
             )}
@@ -152,7 +152,7 @@ export function StartPage(given: { scorer?: string; sample?: string }) {
             size="md"
             disabled={!isReady}
             loading={start.isPending}
-            onClick={() => start.mutate({ ...request, name: name.trim() || undefined })}
+            onClick={() => start.mutate({ ...request, name: name.value })}
           >
             Start
           </Button>

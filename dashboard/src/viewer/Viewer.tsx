@@ -3,6 +3,7 @@ import OpenSeadragon from "openseadragon";
 import { type ReactNode, useEffect, useRef, useState } from "react";
 
 import { sentence } from "../parts/format";
+import { stir } from "./frames";
 import { ScaleBar } from "./ScaleBar";
 import { type Frame, type Layer, Slot } from "./tiles";
 
@@ -56,6 +57,7 @@ export function Viewer({
   const [parts, setParts] = useState<{ viewer: OpenSeadragon.Viewer; slots: Slot[] }>();
   const [sight, setSight] = useState<Sight>();
   const [isBusy, setBusy] = useState(true);
+  const [mark, setMark] = useState<string>();
   const [error, setError] = useState<string>();
 
   useEffect(() => {
@@ -72,7 +74,9 @@ export function Viewer({
     viewer.canvas.setAttribute("role", "application");
     viewer.canvas.setAttribute("aria-label", "Image. Arrows pan, plus and minus zoom, 0 fits.");
     const onChange = () => {
+      stir();
       setBusy(!slots.every((slot) => slot.isCurrent));
+      setMark(slots[0].mark);
       setError(slots.find((slot) => slot.error)?.error);
     };
     const slots = [0, 1, 2].map((depth) => new Slot(viewer, frame, depth, onChange));
@@ -89,6 +93,8 @@ export function Viewer({
     });
     viewer.addHandler("viewport-change", look);
     viewer.addHandler("after-resize", look);
+    viewer.addHandler("tile-loaded", stir);
+    viewer.addHandler("update-viewport", stir);
     attachTool(viewer, frame, currentTool);
     setParts({ viewer, slots });
     return () => {
@@ -129,6 +135,7 @@ export function Viewer({
       )}
       {tool?.radius && <div className="fill over aim">+</div>}
       {sight && <ScaleBar scale={sight.scale} pixelNm={pixelNm} />}
+      {mark && <div className="plate mark">{mark}</div>}
       <ActionIcon.Group orientation="vertical" pos="absolute" top={8} right={8}>
         <ActionIcon variant="default" aria-label="Zoom in" onClick={() => zoom(2)}>
           +

@@ -1,6 +1,6 @@
 import OpenSeadragon from "openseadragon";
 
-import { Refusal, send } from "../api/client";
+import { delayAfter, Refusal, send } from "../api/client";
 
 export interface Frame {
   width: number;
@@ -11,13 +11,16 @@ export interface Layer {
   /** A picture route with its query, to which each tile adds its window. */
   url: string;
   opacity: number;
+  /** Stands on the viewer for as long as any of this picture does. */
+  mark?: string;
 }
+
+export const RECONSTRUCTION = "Reconstruction, not measured";
 
 // It warns of each tile that arrives after its picture was replaced, which is routine here.
 Object.assign(OpenSeadragon, { console: { ...console, warn: console.debug } });
 
 const OVERVIEW_PX = 1024;
-const RETRY_MS = 1500;
 const DEPTHS = new WeakMap<OpenSeadragon.TiledImage, number>();
 
 function tileSource(
@@ -52,6 +55,7 @@ function tileSource(
 
 interface Loaded {
   url: string;
+  mark?: string;
   item: OpenSeadragon.TiledImage;
 }
 
@@ -59,7 +63,7 @@ interface Loaded {
 export class Slot {
   private wanted?: Layer;
   private shown?: Loaded;
-  private isLoading = false;
+  private loading?: Layer;
   private isClosed = false;
   error?: string;
 
@@ -71,7 +75,11 @@ export class Slot {
   ) {}
 
   get isCurrent() {
-    return !this.isLoading && this.shown?.url === this.wanted?.url;
+    return !this.loading && this.shown?.url === this.wanted?.url;
+  }
+
+  get mark() {
+    return this.shown?.mark ?? this.loading?.mark;
   }
 
   close() {
@@ -82,7 +90,7 @@ export class Slot {
   show(layer?: Layer) {
     this.wanted = layer;
     this.shown?.item.setOpacity(layer?.opacity ?? 0);
-    if (!this.isLoading && !this.isCurrent) {
+    if (!this.loading && !this.isCurrent) {
       if (layer) this.load(layer);
       else this.replace(undefined);
     }
@@ -94,8 +102,9 @@ export class Slot {
     this.shown = next;
   }
 
-  private load({ url, opacity }: Layer) {
-    [this.isLoading, this.error] = [true, undefined];
+  private load(layer: Layer) {
+    const { url, opacity, mark } = layer;
+    [this.loading, this.error] = [layer, undefined];
     this.viewer.addTiledImage({
       tileSource: tileSource(this.frame, url, (tile) => this.fetchTile(tile)),
 
@@ -111,8 +120,8 @@ export class Slot {
         item.whenFullyLoaded(() =>
           queueMicrotask(() => {
             if (this.isClosed) return;
-            this.isLoading = false;
-            this.replace({ url, item });
+            this.loading = undefined;
+            this.replace({ url, mark, item });
             this.show(this.wanted);
           }),
         );
@@ -129,7 +138,7 @@ export class Slot {
       } catch (error) {
         this.report((error as Error).message);
         if (error instanceof Refusal) break;
-        await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+        await new Promise((resolve) => setTimeout(resolve, delayAfter(error)));
       }
     }
     return null;
