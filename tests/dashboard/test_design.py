@@ -48,13 +48,15 @@ def test_a_sparse_session_needs_no_scorer_and_its_clean_view_is_marked(signed_in
 
     def under_way(route):  # the job itself may end between two looks
         info = route.fetch().json()
-        if "job" in info:
+        if "job" in info and is_held:
             info |= {"slices": [], "job": info["job"] | {"state": "running", "progress": 0.4}}
         route.fulfill(json=info)
 
-    page.route("**/clean", under_way, times=2)  # the order, and the first look
+    is_held = True
+    page.route("**/clean", under_way)
     button(page, "Reconstruct this slice").click()
-    page.get_by_text("Reconstructing: 40%").wait_for()
+    expect(page.get_by_text("Reconstructing: 40%")).to_be_visible()
+    is_held = False
     expect(page.get_by_text(MARK)).to_be_visible()
     assert picture(page).mean() > 1.5 * measured.mean()  # the holes are filled
     choose(page, "Std. dev.")
