@@ -1,7 +1,6 @@
 """The paper's detector noise (section 5.4.1)."""
 
 import numpy as np
-from scipy import signal
 
 from dwellwise.wire.instruments import Noise
 
@@ -26,6 +25,8 @@ def noisy_mean(
     """The float32 mean of `scans` passes over `truth`."""
     grain = rng.standard_normal(truth.shape, np.float32)
     if rho := noise.line_correlation:
+        from scipy import signal  # it would add a tenth to the server's start
+
         fresh = np.sqrt(1 - rho**2)
         grain[..., 0] /= fresh  # the first column has no neighbour to take variance from
         grain = signal.lfilter([fresh], [1, -rho], grain).astype(np.float32)

@@ -19,7 +19,7 @@ def to_png(
 ) -> bytes:
     """NaN stands for no data, and is transparent."""
     scaled = (values - np.float32(low)) * np.float32(254 / ((high - low) or 1))
-    indices = np.nan_to_num(np.clip(scaled, 0, 254) + np.float32(1.5)).astype(np.uint8)
+    indices = np.fmax(np.clip(scaled, 0, 254) + np.float32(1.5), 0).astype(np.uint8)  # drops NaN
     picture, palette = Image.fromarray(indices), _palette(colours)
     picture.putpalette(palette.tobytes(), "RGBA")
     buffer, text = io.BytesIO(), PngInfo()

@@ -5,8 +5,6 @@ import io
 from importlib.metadata import version
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from dwellwise.wire.sessions import SCORED_POLICIES, SessionRequest
 from services.clean.shelf import clean_slices
@@ -62,6 +60,9 @@ def _duration(seconds: float) -> str:
 
 
 def _dose_chart(table: list[dict[str, float]], full_scans: int) -> bytes:
+    from matplotlib.figure import Figure  # it would add a tenth to the server's start
+    from matplotlib.ticker import MaxNLocator
+
     figure = Figure((7.5, 1.6), dpi=160)
     axes = figure.add_axes((0.08, 0.27, 0.9, 0.68), xlabel="Slice", ylabel="Scans a pixel")
     axes.plot("slice", "mean_scans", ".-", data={k: [row[k] for row in table] for k in table[0]})
