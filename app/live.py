@@ -20,6 +20,7 @@ Result = TypeVar("Result")
 LOOK_S = 0.05
 SLOW_LOOK_S = 0.25  # at a session that has ended, or that the simulator is running
 LONGEST_HOLD_S = 5.0
+APART_S = 0.2  # between two sessions' updates, or their pictures would queue
 KEEP_ALIVE_S = 10.0
 TOLERATED_DELAY = 0.02  # of an acquisition's time
 REQUEST_S = 0.004  # what routing a request costs, beyond its drawing
@@ -43,6 +44,7 @@ class Live:
         self._stopping = asyncio.Event()
         self._one_at_a_time = CapacityLimiter(1)
         self._drawing_s = 0.0
+        self._latest = _Watch()
 
     def stop(self) -> None:
         """End every stream, which would otherwise hold up the server's stop."""
@@ -91,6 +93,7 @@ class Live:
                 update = await run_in_threadpool(pulse, self._service.store, id)
                 watch.looked_at = time.monotonic()
                 if update != watch.update:
+                    self._latest = watch
                     watch.update, watch.changed_at = update, watch.looked_at
                     watch.process_s, watch.drawing_s = time.process_time(), self._drawing_s
             assert watch.update is not None
@@ -100,6 +103,9 @@ class Live:
         if (now := time.monotonic()) - watch.looked_at < LOOK_S:
             return False
         elapsed_s = now - watch.changed_at
+        is_crowding = watch is not self._latest and now - self._latest.changed_at < APART_S
+        if is_crowding and elapsed_s < 2 * LONGEST_HOLD_S:
+            return False
         drawing_s = self._drawing_s - watch.drawing_s
         working_s = time.process_time() - watch.process_s - drawing_s
         if _is_simulating(last):  # it never waits, though a crowded machine may make it look idle

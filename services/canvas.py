@@ -4,6 +4,8 @@ import numpy as np
 
 from services.geometry import Rect
 
+BAND = 96  # rows at a time, so that the temporary arrays stay in the cache
+
 
 class Canvas:
     def __init__(self, window: Rect) -> None:
@@ -18,10 +20,15 @@ class Canvas:
         if (shared := rect.overlap(self.window)) is None:
             return
         source, target = shared.within(rect).area, shared.within(self.window).area
-        lit = ... if mask is None else mask[source]
-        self.scans[target][lit] += scans
-        if pixels is not None:
-            self.total[target][lit] += pixels[source][lit].astype(np.float64) * scans
+        self.scans[target] += scans if mask is None else mask[source] * np.int32(scans)
+        if pixels is None:
+            return
+        for top in range(0, shared.shape[0], BAND):
+            rows = np.s_[top : top + BAND]
+            lit = pixels[source][rows]
+            if mask is not None:
+                lit = np.where(mask[source][rows], lit, 0)
+            self.total[target][rows] += lit.astype(np.float64) * scans
 
     def image(self, part: Rect | None = None) -> np.ndarray:
         """Float32, and 0 where nothing was scanned. `part` is counted from the window's corner."""

@@ -81,10 +81,8 @@ async def read_slice_levels(id: str, n: Number, live: TheLive, studio: TheStudio
 
 
 @router.get("/sessions/{id}/pictures/{n}/questions")
-async def outline_questions(
-    id: str, n: Number, live: TheLive, service: TheService
-) -> list[Outline]:
-    return await live.draw(lambda: outlines(service.store, id, n))
+def outline_questions(id: str, n: Number, service: TheService) -> list[Outline]:
+    return outlines(service.store, id, n)
 
 
 @router.get("/specimens/{id}/pictures/{n}/image.png", response_class=PngResponse)

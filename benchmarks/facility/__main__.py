@@ -72,6 +72,7 @@ def main() -> None:
     parser.add_argument("scorer")
     parser.add_argument("--replicas", action="store_true")
     parser.add_argument("--rectangles", action="store_true")
+    parser.add_argument("--cut-s", type=float, default=0, help="how long a cut takes")
     parser.add_argument("--instruments", type=int, default=8)
     parser.add_argument("--readers", type=int, default=20)
     parser.add_argument("--seconds", type=float, default=40)
@@ -88,7 +89,7 @@ def main() -> None:
         client = stack.enter_context(Client(site.url, KEY))
 
         def microscope(number: int) -> Microscope:
-            block = Block(images, 9 * number, not options.rectangles)
+            block = Block(images, 9 * number, not options.rectangles, options.cut_s)
             made = Microscope(client, site.url, f"sem-{number}", block, SCORER)
             stack.callback(made.stop)
             return made

@@ -22,10 +22,11 @@ GRAIN = np.random.default_rng(0).standard_normal(2**23, np.float32)
 class Block:
     """Shows what the knife has really laid bare. The stack is run through there and back."""
 
-    def __init__(self, images: np.ndarray, start: int, masks: bool) -> None:
+    def __init__(self, images: np.ndarray, start: int, masks: bool, cut_s: float) -> None:
         height, width = images.shape[1:]
         self.capabilities = Capabilities(height=height, width=width, masks=masks)
         self._images, self._start, self._rng = images, start, np.random.default_rng(start)
+        self.cut_s = cut_s
         self.fired: list[int] = []
         self.cuts: list[tuple[int, float]] = []
         """Each slice that was laid bare, and when."""
@@ -51,6 +52,7 @@ class Block:
         return pixels
 
     def advance(self, slice: int) -> None:
+        time.sleep(self.cut_s)
         self.cuts.append((slice, time.monotonic()))
         self.busy_s.append(0.0)
 
@@ -96,10 +98,11 @@ class Microscope:
         return range(bared[0], bared[-1])
 
     def duty(self, slices: range) -> float:
-        """The share of the time in which it scanned. Its clock speed-up is in proportion."""
+        """The share of the time between cuts in which it scanned. Clock speed-up goes with it."""
         cut_at = dict(self.block.cuts)
         busy_s = sum(self.block.busy_s[slice] for slice in slices)
-        return busy_s / (cut_at[slices.stop] - cut_at[slices.start])
+        taken_s = cut_at[slices.stop] - cut_at[slices.start]
+        return busy_s / (taken_s - len(slices) * self.block.cut_s)
 
     def faults(self) -> dict[str, int]:
         session, cuts = self.session, [slice for slice, _ in self.block.cuts]

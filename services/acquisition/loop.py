@@ -16,6 +16,7 @@ from services.acquisition.changes import Policies
 from services.acquisition.questions import issue
 from services.acquisition.report import usage_of
 from services.acquisition.situations import Due, Situations
+from services.acquisition.turns import in_turn
 from services.arrays import pack
 from services.policies.base import Policy, Step
 from services.sessions import add_to_tally, set_state
@@ -42,8 +43,14 @@ class Loop:
 
     def step(self) -> bool:
         """Take the next step if its answers are in, and say whether they were."""
-        if (due := self._situations.next_due()) is None:
+        if not self._situations.is_due():
             return False
+        with in_turn():
+            if (due := self._situations.next_due()) is not None:
+                self._take(due)
+        return True
+
+    def _take(self, due: Due) -> None:
         step = self._policies.step(due)
         bundles = {"state": step.state, "carry": step.carry, "posterior": step.posterior}
         packed = {name: pack(arrays) for name, arrays in bundles.items() if arrays is not None}
@@ -54,7 +61,6 @@ class Loop:
                 tile = db.merge(due.tile, load=False)
                 self._record(db, session, tile, due, step, packed)
                 self._propose(db, session, tile, due, step)
-        return True
 
     def _record(
         self,

@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 import zstandard
 from cachetools import LRUCache, cached
-from sqlalchemy import Select, bindparam, select
+from sqlalchemy import Select, bindparam, or_, select
 
 from dwellwise.wire.instruments import Capabilities
 from dwellwise.wire.sessions import QuestionRecord, unpack_mask
@@ -31,7 +31,7 @@ REPEATED = (
 _AWAITED = (
     select(QuestionRow.id)
     .filter_by(**{name: bindparam(name) for name in ("session_id", "slice", "tile", "round")})
-    .where(QuestionRow.status.in_(UNANSWERED))
+    .where(or_(*(QuestionRow.status == each for each in UNANSWERED)))
     .limit(1)
 )
 

@@ -3,7 +3,7 @@
 An instrument serves every group, unless the newest key that was made for it names one.
 """
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import Select, bindparam, func, select
 
 from dwellwise.wire.instruments import ANOTHER_GROUP, Capabilities, InstrumentInfo
 from dwellwise.wire.sessions import ENDED
@@ -22,6 +22,12 @@ _RESERVED_FOR = (
     .order_by(KeyRow.created_at.desc())
     .limit(1)
     .scalar_subquery()
+)
+# Built once, as it runs for every poll and claim.
+_QUEUE = (
+    select(SessionRow.id, SessionRow.group)
+    .where(SessionRow.instrument == bindparam("name"), *(SessionRow.state != end for end in ENDED))
+    .order_by(SessionRow.created_at, SessionRow.id)
 )
 
 
@@ -64,10 +70,8 @@ def _within_reach() -> Select[InstrumentRow]:
 
 def _queue(db: Transaction, name: str, reader: str | None) -> list[str]:
     """Every group's sessions take their turn, but only the reader's group's are named."""
-    query = select(SessionRow.id, SessionRow.group).where(SessionRow.state.not_in(ENDED))
-    query = query.filter_by(instrument=name).order_by(SessionRow.created_at, SessionRow.id)
     with confined_to(None):
-        rows = db.execute(query).all()
+        rows = db.execute(_QUEUE, {"name": name}).all()
     return [id if reader in (None, group) else ANOTHER_GROUP for id, group in rows]
 
 

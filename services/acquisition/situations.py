@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import exists, select
+from sqlalchemy import bindparam, exists, select
 from sqlalchemy.orm import aliased
 
 from models.acquisition import PolicyStateRow, QuestionRow, TileRow
@@ -46,6 +46,7 @@ STEP_DUE = (
     .where(TileRow.index == _NEXT_TILE.scalar_subquery(), ~_AWAITED)
 )
 """The sessions for which `Situations.next_due` has something."""
+_IS_DUE = STEP_DUE.where(SessionRow.id == bindparam("id"))
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,10 @@ class Situations:
         self._store, self._id, self._policy_version = store, session_id, policy_version
         self._drift_px = drift_px
         self._kept: dict[int, _Kept] = {}
+
+    def is_due(self) -> bool:
+        with self._store.db.read() as db:
+            return db.scalar(_IS_DUE, {"id": self._id}) is not None
 
     def next_due(self) -> Due | None:
         """The next step's situation, once every answer that it waits for is in."""

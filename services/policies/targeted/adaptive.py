@@ -196,7 +196,7 @@ class Adaptive:
     def _scores(self, p: np.ndarray) -> list[float]:
         """The share of each answer's lit area that is believed to be target."""
         asks, layout = (answer.ask for answer in self._situation.answers), self.layout
-        return [float(p[layout.area(ask.rect)].mean(where=layout.cells(ask))) for ask in asks]
+        return [float(p[layout.area(ask.rect)][layout.cells(ask)].mean()) for ask in asks]
 
     def _cost(self, asks: Sequence[Ask]) -> float:
         beam = sum(ask.pixel_scans for ask in asks) / self._situation.tile.pixels
