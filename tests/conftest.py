@@ -33,8 +33,9 @@ def new_database(request):
     return lambda: None
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def url(tmp_path_factory, new_database):
+    """A server for each module, so that their order does not matter."""
     settings = Settings(
         data_dir=tmp_path_factory.mktemp("server"),
         host="127.0.0.1",
