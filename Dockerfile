@@ -1,4 +1,4 @@
-FROM python:3.11-slim AS build
+FROM python:3.15-slim AS build
 RUN pip install --no-cache-dir uv
 WORKDIR /source
 COPY . .
@@ -6,7 +6,7 @@ COPY . .
 RUN UV_PROJECT_ENVIRONMENT=/opt/dwellwise uv sync --locked --compile-bytecode \
     --no-dev --no-editable --extra postgres --extra dask
 
-FROM python:3.11-slim
+FROM python:3.15-slim
 COPY --from=build /opt/dwellwise /opt/dwellwise
 RUN useradd --create-home dwellwise && install -d -m 700 -o dwellwise /data
 USER dwellwise

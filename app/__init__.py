@@ -1,0 +1,1 @@
+"""The server and the command. They hold no mathematics and no SQL."""

@@ -8,16 +8,17 @@ from contextlib import ExitStack, closing, suppress
 from typing import Any
 
 from app.settings import Settings
-from services import logs
-from services.acquisition.chores import Chore
-from services.errors import InvalidError, UnavailableError
-from services.jobs.capacity import Cluster
-from services.jobs.cluster import worker
-from services.jobs.cluster.pool import DaskPool
-from services.jobs.runner import Runner
-from services.storage.leases import Leases
-from services.storage.scratch import scratch
-from services.storage.store import Store
+from services.core.errors import InvalidError, UnavailableError
+from services.platform import logs
+from services.platform.chores import Chore
+from services.platform.jobs.capacity import Cluster
+from services.platform.jobs.cluster import worker
+from services.platform.jobs.cluster.pool import DaskPool
+from services.platform.jobs.runner import Runner
+from services.platform.storage.leases import Leases
+from services.platform.storage.scratch import scratch
+from services.platform.storage.store import Store
+lazy from app.jobs import JOB_KINDS
 
 
 def schedule(settings: Settings) -> None:
@@ -42,7 +43,7 @@ def work(settings: Settings) -> None:
             part.start()
             stack.callback(part.stop)
         folder = stack.enter_context(scratch(store.location.data_dir))
-        _until_stopped(worker.work(cluster, slots, Runner(store, leases), folder))
+        _until_stopped(worker.work(cluster, slots, Runner(store, leases, JOB_KINDS), folder))
 
 
 def check_scheduler(settings: Settings) -> None:

@@ -16,9 +16,9 @@ from app.server import serving_in_background
 from app.settings import Settings
 from dwellwise import Client, DwellwiseError, Session
 from dwellwise.wire.instruments import Noise, Simulated
-from services.geometry import Rect
-from services.instruments.tissue import SyntheticTissue
-from services.quality import Figures, Judge
+from services.core.geometry import Rect
+from services.numerics.quality import Figures, Judge
+from services.simulators.tissue import SyntheticTissue
 
 SEM = Simulated()
 FULL_SCANS = 600

@@ -12,13 +12,14 @@ from contextlib import ExitStack, contextmanager, suppress
 import uvicorn
 from fastapi import FastAPI
 
-from app.api import create_app
+from app.http.api import create_app
+from app.http.observer import Observer
+from app.jobs import JOB_KINDS
 from app.keys import admin_key, write_private
-from app.observer import Observer
 from app.settings import Settings
+from app.wiring import Services
 from dwellwise import local
-from services import logs
-from services.service import Service, Vigil
+from services.platform import logs
 
 IN_FLIGHT_S = 20  # what a stop allows the requests that are under way
 
@@ -41,19 +42,17 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
     def _end_waits(self) -> None:
-        self.state.service.signals.close()
+        self.state.services.signals.close()
         self.state.live.stop()
 
 
 @contextmanager
 def _prepared(settings: Settings, on_listening: Callable[[int], None]) -> Iterator[_Server]:
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    webhook_url = str(settings.webhook_url.get_secret_value()) if settings.webhook_url else None
-    vigil = Vigil(settings.min_free_mb, webhook_url, settings.heartbeat_s)
-    service = Service(settings.location(), vigil, settings.capacity())
-    with service.running():
+    services = Services(settings, JOB_KINDS)
+    with services.running():
         logs.hide(key := admin_key(settings))
-        app = create_app(service, key)
+        app = create_app(services, key)
         config = uvicorn.Config(
             Observer(app),
             settings.host,

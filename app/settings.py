@@ -7,9 +7,9 @@ from pydantic import Field, FilePath, HttpUrl, Secret, SecretStr, model_validato
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from dwellwise import local
-from services.jobs.capacity import SLOTS, Capacity, Cluster
-from services.storage.s3 import Bucket
-from services.storage.store import Location
+from services.platform.jobs.capacity import SLOTS, Capacity, Cluster
+from services.platform.storage.s3 import Bucket
+from services.platform.storage.store import Location
 
 
 class Settings(BaseSettings):

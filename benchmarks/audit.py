@@ -15,13 +15,13 @@ import numpy as np
 from dwellwise import Client
 from dwellwise.wire.instruments import Noise
 from dwellwise.wire.sessions import SessionRequest
-from services.arrays import unpack
+from services.core.arrays import unpack
 from services.files import open_stack
-from services.noise import noisy_mean
-from services.policies.rehearsal import rehearse
-from services.policies.targeted.audit import missed_share
-from services.policies.targeted.policy import TargetedPolicy
-from services.scorers.neural import NeuralScorer
+from services.numerics.noise import noisy_mean
+from services.numerics.policies.rehearsal import rehearse
+from services.numerics.policies.targeted.audit import missed_share
+from services.numerics.policies.targeted.policy import TargetedPolicy
+from services.numerics.scorers.neural import NeuralScorer
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def one_run(scorer, images, masks, seed):
 
     for result in rehearse(TargetedPolicy(request, scorer), scan, len(images)):
         tally.update(result.steps[-1].tally)
-        targets = masks[result.slice][result.tile.area]
+        targets = masks[result.slice][result.sector.area]
         missed += np.count_nonzero(2 * result.canvas.scans[targets] < request.full_scans)
     return missed / masks.sum(), missed_share(tally, request.miss_rate)
 

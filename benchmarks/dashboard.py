@@ -19,9 +19,9 @@ from playwright.sync_api import BrowserContext, Page, sync_playwright
 
 from dwellwise import Client, Session
 from dwellwise.wire.sessions import Question
-from services.geometry import Rect
-from services.instruments.tissue import SyntheticTissue
-from tests.support import KEY, ServerProcess, external
+from harness.servers import KEY, ServerProcess, external
+from services.core.geometry import Rect
+from services.simulators.tissue import SyntheticTissue
 
 BLOCK = SyntheticTissue(0).window(0, Rect(0, 1024, 0, 1024))
 ANSWERS = 12

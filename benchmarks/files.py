@@ -24,7 +24,7 @@ from dwellwise import Client, Session
 from services.calibration.fit import fit_noise, prediction_error
 from services.calibration.pairs import Pairs
 from services.files import open_stack
-from services.noise import scan_sigma
+from services.numerics.noise import scan_sigma
 
 FRAME = 768, 1024
 RUNS = ((5, *FRAME), (50, *FRAME), (1, 3888, 5184), (1, 12_288, 16_384))

@@ -16,22 +16,15 @@ import httpx
 import psutil
 
 from dwellwise.wire.instruments import Capabilities
-from services.acquisition.setup import SYNTHETIC_SCORER
+from harness.dask_cluster import DaskCluster
+from harness.jobs import acquired, begin_export, client_of, ended, job, job_processes
+from harness.postgres import Postgres
+from harness.seaweed import Seaweed
+from harness.servers import ServerProcess, eventually
 from services.benchmark.play import play
-from services.geometry import Rect
-from services.instruments.tissue import SyntheticTissue
-from tests.cluster.support import (
-    acquired,
-    begin_export,
-    client_of,
-    ended,
-    job,
-    job_processes,
-)
-from tests.dask_cluster import DaskCluster
-from tests.postgres import Postgres
-from tests.seaweed import Seaweed
-from tests.support import ServerProcess, eventually
+from services.core.geometry import Rect
+from services.imaging.setup import SYNTHETIC_SCORER
+from services.simulators.tissue import SyntheticTissue
 
 FRAME, SLICES, ROUNDS = Rect(0, 768, 0, 1024), 6, 3
 LARGE = 2048, 2048, 32  # rows, columns and slices of the session that is exported

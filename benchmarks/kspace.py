@@ -19,11 +19,12 @@ from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
 from dwellwise.wire.kspace import Reading
-from services.design.fourier import to_image, to_kspace
-from services.design.inference import Effort, infer
-from services.design.reconstruction import psnr, reconstruct
-from services.design.scales import Prior, Scales, brightness, local_tau
-from services.design.sequence import (
+from services.mri.reading import Series
+from services.numerics.design.fourier import to_image, to_kspace
+from services.numerics.design.inference import Effort, infer
+from services.numerics.design.reconstruction import psnr, reconstruct
+from services.numerics.design.scales import Prior, Scales, brightness, local_tau
+from services.numerics.design.sequence import (
     EFFORT,
     FIRST_SPREAD,
     Designer,
@@ -31,7 +32,6 @@ from services.design.sequence import (
     design_lines,
     mask_of,
 )
-from services.kspace.files import Series
 
 SIDE = 256
 BUDGETS = (32, 48, 64, 96, 128)

@@ -19,11 +19,11 @@ import numpy as np
 from sqlalchemy import Table, func, insert, literal, select, text, true, update
 
 from dwellwise import Client
+from harness.postgres import Postgres
+from harness.servers import KEY, ServerProcess
 from models import Base
 from models.base import new_id, now
-from services.storage.store import Location, Store
-from tests.postgres import Postgres
-from tests.support import KEY, ServerProcess
+from services.platform.storage.store import Location, Store
 
 SESSIONS, QUESTIONS, LONGEST, PER_SLICE = 10_000, 1_000_000, 100_000, 50
 SPECIMENS, PLANES, SCORERS = 1000, 20, 1000

@@ -13,7 +13,7 @@ from dwellwise import Client
 from dwellwise.localisation import Localisation
 from dwellwise.wire.localisations import LocalisationRequest
 from services.localisation.search import Search
-from services.policies.interval.greedy import choose
+from services.numerics.policies.interval.greedy import choose
 
 SEPARATIONS = {4: 0.5, 20: 0.8, 40: 0.85, 60: 0.9}  # by cost; about those of the paper's SVM
 SENSOR = {

@@ -18,20 +18,20 @@ import numpy as np
 from prometheus_client import generate_latest
 from sqlalchemy import text
 
-from app.observer import Observer
+from app.http.observer import Observer
 from dwellwise import npy
 from models.sessions import SessionRow
-from services import logs
-from services.access.keyring import ADMIN
-from services.health import Census
-from services.storage.store import Location, Store
+from services.platform import logs
+from services.platform.access.keyring import ADMIN
+from services.platform.health import Census
+from services.platform.storage.store import Location, Store
 
 QUESTIONS_A_SESSION = 100
 ANSWER_SHAPE = 224, 224
 FILL = """
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < :each)
-INSERT INTO questions (session_id, id, number, attempt, slice, tile, round, ask, top, bottom, a, b,
-    k, scans, lit_pixels, status, exposed, refocus, shift_rows, shift_columns, answered_at, blob)
+INSERT INTO questions (session_id, id, number, attempt, slice, sector, round, ask, top, bottom, a,
+    b, k, scans, lit_pixels, status, exposed, refocus, shift_rows, shift_columns, answered_at, blob)
 SELECT id, i, i, 0, i / 10, 0, i % 10, i, 0, 224, 0, 224,
     1, 60, 50176, 'answered', 1, 0, 0, 0, created_at, name FROM sessions, n
 """

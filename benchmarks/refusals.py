@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.access.excess import capped_server, excesses
+from harness.excess import capped_server, excesses
 
 with tempfile.TemporaryDirectory() as home, capped_server(Path(home)) as http:
     print("| Request | Status | Milliseconds |\n|---|---|---|")

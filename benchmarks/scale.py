@@ -18,9 +18,9 @@ import numpy as np
 
 from dwellwise import Client
 from dwellwise.wire.instruments import Noise
-from services.geometry import Rect
-from services.instruments.tissue import SyntheticTissue
-from services.noise import noisy_mean
+from services.core.geometry import Rect
+from services.numerics.noise import noisy_mean
+from services.simulators.tissue import SyntheticTissue
 
 BLOCK = SyntheticTissue(0).window(0, Rect(0, 2048, 0, 2048))
 

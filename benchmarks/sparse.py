@@ -26,17 +26,17 @@ from dwellwise.wire.instruments import Noise
 from dwellwise.wire.sessions import SessionRequest
 from models.jobs import JobRow
 from services.calibration.residuals import residuals
-from services.clean.jobs import reconstruct_slices
-from services.design.pixels_clean import fit_scales, mosaic, reconstruct
-from services.design.pixels_noise import fit_noise
-from services.design.pixels_posterior import Field
+from services.core.geometry import Rect, bin_mean
 from services.files import open_stack
-from services.geometry import Rect, bin_mean
-from services.noise import noisy_mean
-from services.policies.rehearsal import rehearse
-from services.policies.sparse.policy import DOTTED_PX, SparsePolicy
-from services.policies.sparse.segments import Segments
-from services.storage.store import Location, Store
+from services.numerics.design.pixels_clean import fit_scales, mosaic, reconstruct
+from services.numerics.design.pixels_noise import fit_noise
+from services.numerics.design.pixels_posterior import Field
+from services.numerics.noise import noisy_mean
+from services.numerics.policies.rehearsal import rehearse
+from services.numerics.policies.sparse.policy import DOTTED_PX, SparsePolicy
+from services.numerics.policies.sparse.segments import Segments
+from services.platform.storage.store import Location, Store
+from services.results.clean.job import reconstruct_slices
 
 FULL, SHARE, DATA_BAR = 600, 0.25, 64
 BLURS_PX = np.arange(0.2, 4, 0.1)
@@ -73,8 +73,8 @@ def sparse(image: np.ndarray, masks: bool = True, adaptive: bool = True) -> np.n
     instrument = dict(zip(("height", "width"), image.shape, strict=True))
     instrument |= {"driver": "external", "masks": masks, "command_overhead_ms": 1}
     policy = SparsePolicy(SessionRequest(policy="sparse", instrument=instrument, adaptive=adaptive))
-    (tile,) = rehearse(policy, lambda _, rect, scans: image[rect.area], 1)
-    return tile.canvas.scans > 0
+    (sector,) = rehearse(policy, lambda _, rect, scans: image[rect.area], 1)
+    return sector.canvas.scans > 0
 
 
 def gradient_times_gap(image: np.ndarray, dotted: bool) -> np.ndarray:

@@ -16,15 +16,15 @@ from scipy import ndimage
 
 from dwellwise import Client
 from dwellwise.wire.instruments import Capabilities, Noise
-from services.arrays import unpack
 from services.benchmark.play import Detector, play
-from services.canvas import Canvas
+from services.core.arrays import unpack
+from services.core.canvas import Canvas
+from services.core.geometry import Rect, unbin
 from services.files import open_stack
-from services.geometry import Rect, unbin
-from services.noise import noisy_mean
-from services.quality import Figures, Judge
-from services.scorers.neural import NeuralScorer
-from services.scorers.views import CELL, measure_levels, view_of
+from services.numerics.noise import noisy_mean
+from services.numerics.quality import Figures, Judge
+from services.numerics.scorers.neural import NeuralScorer
+from services.numerics.scorers.views import CELL, measure_levels, view_of
 
 FULL = 600
 Stack = tuple[np.ndarray, np.ndarray]

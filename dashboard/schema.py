@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from app.api import create_app
-from services.service import Service, Vigil
-from services.storage.store import Location
+from app.http.api import create_app
+from app.settings import Settings
+from app.wiring import Services
 
 with TemporaryDirectory() as folder:
-    service = Service(Location(Path(folder), None), Vigil(0, None, None))
-    print(json.dumps(create_app(service, "unused").openapi()))
+    services = Services(Settings.model_construct(data_dir=Path(folder)), {})
+    print(json.dumps(create_app(services, "unused").openapi()))

@@ -1,7 +1,7 @@
 import { defineConfig } from "vite";
 
 export default defineConfig({
-  html: { cspNonce: "STYLE_NONCE" }, // app/page.py replaces it in each reply
+  html: { cspNonce: "STYLE_NONCE" }, // app/http/page.py replaces it in each reply
   build: {
     outDir: "../app/static",
     emptyOutDir: true,

@@ -2,9 +2,9 @@
 
 import uuid
 from datetime import UTC, datetime
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
-from sqlalchemy import JSON, DateTime, Dialect, Double, MetaData, TypeDecorator
+from sqlalchemy import JSON, DateTime, Dialect, Double, ForeignKey, MetaData, String, TypeDecorator
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 
@@ -29,6 +29,16 @@ class UtcTime(TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
+class BlobKey(TypeDecorator[str]):
+    """Names a blob. A backup copies the blobs of every column of this type, and no others."""
+
+    impl = String
+    cache_ok = True
+
+
+Blob = Annotated[str, mapped_column(BlobKey)]
+
+
 class Base(DeclarativeBase):
     # Alembic can alter only those constraints that have names.
     metadata = MetaData(
@@ -46,6 +56,17 @@ class Base(DeclarativeBase):
         list[int]: JSON,
         list[dict[str, int]]: JSON,
     }
+
+
+class Asked:
+    """A question of any kind of session."""
+
+    session_id: Mapped[str] = mapped_column(
+        ForeignKey("sessions.id", ondelete="CASCADE"), primary_key=True, sort_order=-1
+    )
+    id: Mapped[int] = mapped_column(primary_key=True, sort_order=-1)
+    """Counts from 1 within the session."""
+    answered_at: Mapped[datetime | None]
 
 
 class Owned:

@@ -2,15 +2,15 @@
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from models.base import Base
+from models.base import Base, Blob
 from models.sessions import SessionId
 
 
-class CleanTileRow(Base):
-    __tablename__ = "clean_tiles"
+class CleanSectorRow(Base):
+    __tablename__ = "clean_sectors"
 
     session_id: Mapped[SessionId] = mapped_column(primary_key=True)
     slice: Mapped[int] = mapped_column(primary_key=True)
-    tile: Mapped[int] = mapped_column(primary_key=True)
-    mean_blob: Mapped[str]
-    sd_blob: Mapped[str]
+    sector: Mapped[int] = mapped_column(primary_key=True)
+    mean_blob: Mapped[Blob]
+    sd_blob: Mapped[Blob]

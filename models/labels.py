@@ -1,4 +1,4 @@
-"""What users mark for training: brush strokes, and verdicts on the audit's tiles."""
+"""What users mark for training: brush strokes, and verdicts on the audit's patches."""
 
 from datetime import datetime
 
@@ -37,18 +37,18 @@ class MarkRow(Base):
     target_pixels: Mapped[int]
     background_pixels: Mapped[int]
     arrays: Mapped[bytes] = mapped_column(deferred=True)
-    """Holds `image` and `paint`, of the tile and its surroundings."""
+    """Holds `image` and `paint`, of the patch and its surroundings."""
 
 
 class LessonRow(Base):
-    """One labelled slice or marked tile, as it was when a training job was asked for."""
+    """One labelled slice or marked patch, as it was when a training job was asked for."""
 
     __tablename__ = "lessons"
 
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
     number: Mapped[int] = mapped_column(primary_key=True)
     slice: Mapped[int | None]
-    """Of the job's specimen. Null for a marked tile."""
+    """Of the job's specimen. Null for a marked patch."""
     has_mask: Mapped[bool]
     """A mask never changes, so it is not copied."""
     arrays: Mapped[bytes | None]

@@ -44,9 +44,7 @@ class SessionRow(Owned, Base):
     """Against uniform scanning, on the finished slices. A column, so that lists can sum it."""
     changes: Mapped[int] = mapped_column(default=0)
     """Counts its `ChangeRow`s, so that the loop looks for none in vain."""
-    change_rows: Mapped[list["ChangeRow"]] = relationship(
-        order_by="ChangeRow.number", viewonly=True
-    )
+    change_rows: Mapped[list[ChangeRow]] = relationship(order_by="ChangeRow.number", viewonly=True)
     retries: Mapped[int] = mapped_column(default=0)
     """How many of the questions issued repeat one that failed."""
     instrument: Mapped[str | None] = mapped_column(index=True)
@@ -82,13 +80,13 @@ class ChangeRow(Base):
 
 class PosteriorRow(Base):
     __tablename__ = "posteriors"
-    __table_args__ = (Index(None, "session_id", "slice", "tile"), {"sqlite_autoincrement": True})
+    __table_args__ = (Index(None, "session_id", "slice", "sector"), {"sqlite_autoincrement": True})
 
     id: Mapped[int] = mapped_column(BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
     """Every step takes one, so a facility would use up 32 bits. SQLite's integers have 64."""
     session_id: Mapped[SessionId]
     slice: Mapped[int] = mapped_column(default=0)
-    tile: Mapped[int] = mapped_column(default=0)
+    sector: Mapped[int] = mapped_column(default=0)
     round: Mapped[int]
     arrays: Mapped[bytes] = mapped_column(deferred=True)
 

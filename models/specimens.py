@@ -3,7 +3,7 @@
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from models.base import Base, Owned
+from models.base import Base, Blob, Owned
 
 
 class SpecimenRow(Owned, Base):
@@ -26,7 +26,7 @@ class PlaneRow(Base):
     )
     layer: Mapped[str] = mapped_column(primary_key=True)
     slice: Mapped[int] = mapped_column(primary_key=True)
-    blob: Mapped[str]
+    blob: Mapped[Blob]
     labels: Mapped[list[int]]
     """The values that a mask holds."""
     source: Mapped[str | None]

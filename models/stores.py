@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from models.base import Base
+from models.base import Base, Blob
 
 
 class SealRow(Base):
@@ -11,4 +11,4 @@ class SealRow(Base):
     __tablename__ = "seals"
 
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
-    blob: Mapped[str]
+    blob: Mapped[Blob]

@@ -9,8 +9,13 @@ import pytest
 from app.server import serving_in_background
 from app.settings import Settings
 from dwellwise import Client
-from tests.postgres import PROGRAMS, Postgres
-from tests.support import DWELLWISE, KEY, ServerProcess, environment
+from harness.postgres import PROGRAMS, Postgres
+from harness.servers import DWELLWISE, KEY, ServerProcess, environment
+from services.platform.jobs.queue import Jobs
+from services.platform.storage.store import Location, Store
+from tests.support.bridges import Bridge
+from tests.support.facility import running_facility
+from tests.support.workflow import serving
 
 
 def pytest_addoption(parser):
@@ -85,6 +90,34 @@ def server_process(tmp_path, new_database):
     server.start()
     yield server
     server.kill()
+
+
+@pytest.fixture(scope="module")
+def facility(tmp_path_factory, new_database):
+    with running_facility(tmp_path_factory.mktemp("facility"), new_database()) as running:
+        yield running
+
+
+@pytest.fixture
+def bridge(url, tmp_path, monkeypatch):
+    monkeypatch.setattr("dwellwise.bridge.POLL_S", 0.05)
+    monkeypatch.setattr("dwellwise.connection.RETRY_DELAYS_S", ())
+    return Bridge(url, tmp_path / "bridge")
+
+
+@pytest.fixture
+def own(tmp_path, monkeypatch):
+    """A client of a server that has nothing else on it, and leaves its jobs queued."""
+    monkeypatch.setattr(Jobs, "_dispatch", lambda _: None)
+    with serving(tmp_path / "data") as client:
+        yield client
+
+
+@pytest.fixture
+def store(own, tmp_path):
+    opened = Store(Location(tmp_path / "data"))
+    yield opened
+    opened.db.close()
 
 
 @pytest.fixture(autouse=True)

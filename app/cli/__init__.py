@@ -22,6 +22,9 @@ from app.cli import (
     worker,
 )
 from app.cli.terminal import Exit, plain
+lazy from dwellwise import DwellwiseError
+lazy from dwellwise.connection import UnreachableError
+lazy from services.core.errors import RefusalError
 
 cli = typer.Typer(
     help="Spend a microscope's time on the structures that you want.",
@@ -54,10 +57,6 @@ def main() -> None:
     try:
         cli()
     except Exception as error:
-        from dwellwise import DwellwiseError
-        from dwellwise.connection import UnreachableError
-        from services.errors import RefusalError
-
         if not isinstance(error, DwellwiseError | RefusalError | OSError):
             raise
         typer.echo(f"error: {plain(error)}", err=True)

@@ -1,9 +1,10 @@
 """`dwellwise instruments`, `reference`, `forecast` and `acquire`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy import tifffile
 
 from app.cli.following import follow, report_end, show_session
 from app.cli.requests import (
@@ -18,10 +19,9 @@ from app.cli.requests import (
     session_request,
 )
 from app.cli.terminal import AsJson, duration, show, tell
-from services.errors import ConflictError
-
-if TYPE_CHECKING:
-    from dwellwise.specimen import Specimen
+from services.core.errors import ConflictError
+lazy from dwellwise import Client
+lazy from dwellwise.specimen import Specimen
 
 commands = typer.Typer()
 
@@ -29,7 +29,6 @@ commands = typer.Typer()
 @commands.command()
 def instruments(as_json: AsJson = False) -> None:
     """List the microscopes that bridges have announced."""
-    from dwellwise import Client
 
     with Client() as client:
         found = client.instruments()
@@ -52,7 +51,6 @@ def reference(
     as_json: AsJson = False,
 ) -> None:
     """Scan a few slices at the full dose, make a specimen of them, and print its id."""
-    from dwellwise import Client
 
     request = session_request(
         settings, assignments, instrument, name=name, slices=slices, policy="uniform"
@@ -85,7 +83,6 @@ def forecast(
     as_json: AsJson = False,
 ) -> None:
     """Show what `acquire` with these options would take. Nothing is scanned."""
-    from dwellwise import Client
 
     chosen = {"scorer": scorer, "policy": policy, "scanned_share": scanned_share, "slices": slices}
     request = session_request(settings, assignments, instrument, **chosen)
@@ -117,7 +114,6 @@ def acquire(
     as_json: AsJson = False,
 ) -> None:
     """Start a session. Exits with 4 if it pauses, and 5 if it is cancelled or fails."""
-    from dwellwise import Client
 
     chosen = {"scorer": scorer, "policy": policy, "scanned_share": scanned_share, "slices": slices}
     request = session_request(settings, assignments, instrument, name=name, **chosen)
@@ -132,8 +128,7 @@ def acquire(
         return report_end(info, as_json)
 
 
-def _write_slices(specimen: "Specimen", folder: Path) -> None:
-    import tifffile
+def _write_slices(specimen: Specimen, folder: Path) -> None:
 
     info = specimen.info()
     per_um = 1000 / (info.pixel_size_nm or 1000)

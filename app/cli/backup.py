@@ -9,6 +9,10 @@ import typer
 from app.cli.progress import progress_bar
 from app.cli.serve import DataDir, read_settings
 from app.cli.terminal import AsJson, show, tell
+lazy from services.backup import restore as restoring
+lazy from services.backup.take import back_up
+lazy from services.core.errors import InvalidError
+lazy from services.platform.storage.store import Store
 
 commands = typer.Typer()
 
@@ -26,9 +30,6 @@ def backup(
     as_json: AsJson = False,
 ) -> None:
     """Back up the database and the blobs, while the server runs or not."""
-    from services.backup.take import back_up
-    from services.errors import InvalidError
-    from services.storage.store import Store
 
     location = read_settings(data_dir=data_dir).location()
     if not location.database_url and not (location.data_dir / "dwellwise.sqlite").exists():
@@ -61,8 +62,6 @@ def restore(
     as_json: AsJson = False,
 ) -> None:
     """Restore a backup into a new data folder or an empty database."""
-    from services.backup import restore as restoring
-    from services.storage.store import Store
 
     file = restoring.find(backup)
     with progress_bar("check" if check else "restore") as advance:

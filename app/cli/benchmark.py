@@ -1,18 +1,24 @@
 """`dwellwise benchmark`, `segment` and `gains`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy from pydantic import ValidationError
 
 from app.cli.progress import progress_bar
 from app.cli.stacks import DataBar, PixelSize, print_notes, upload_stack
-from services.errors import ConflictError, InvalidError
-
-if TYPE_CHECKING:
-    from dwellwise import Client
-    from dwellwise.wire.benchmarks import BenchmarkSettings
-    from dwellwise.wire.scorers import ScorerInfo
+from services.core.errors import ConflictError, InvalidError
+lazy from dwellwise import Client
+lazy from dwellwise.localisation import Localisation
+lazy from dwellwise.wire.benchmarks import BenchmarkSettings
+lazy from dwellwise.wire.scorers import ScorerInfo
+lazy from services.benchmark.figures import gain_curves
+lazy from services.benchmark.remote import run_as_job
+lazy from services.benchmark.suite import Suite, run_suite
+lazy from services.benchmark.table import chosen, named_scorers, runnable
+lazy from services.files import open_labelled, tables
+lazy from services.results.segmentation import objects, volume
 
 commands = typer.Typer()
 
@@ -48,14 +54,6 @@ def benchmark(
     overwrite: Overwrite = False,
 ) -> None:
     """Repeat the experiments of Sznitman et al. (2013) on a labelled stack, in simulation."""
-    from pydantic import ValidationError
-
-    from dwellwise import Client
-    from dwellwise.wire.benchmarks import BenchmarkSettings
-    from services.benchmark.remote import run_as_job
-    from services.benchmark.suite import Suite, run_suite
-    from services.benchmark.table import chosen, runnable
-    from services.files import open_labelled
 
     labelled, methods = open_labelled(images, masks, data_bar), chosen(only or [])
     if not (svm or neural or train):
@@ -101,8 +99,6 @@ def segment(
     overwrite: Overwrite = False,
 ) -> None:
     """Segment a session's targets in 3D, and list each with its position, volume and dose."""
-    from dwellwise import Client
-    from services.segmentation import objects, tables, volume
 
     table, labels = out / "objects.csv", out / "labels.tif"
     _require_free([table, labels], overwrite)
@@ -125,9 +121,6 @@ def gains(
     overwrite: Overwrite = False,
 ) -> None:
     """Draw the information and the gain of a localisation's question types."""
-    from dwellwise import Client
-    from dwellwise.localisation import Localisation
-    from services.benchmark.figures import gain_curves
 
     if out.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InvalidError(f"{out} must end in .png, .svg or .pdf")
@@ -148,11 +141,9 @@ def _require_free(paths: list[Path], overwrite: bool) -> None:
 
 
 def _scorers(
-    client: "Client", settings: "BenchmarkSettings", train: tuple[Path, Path] | None
-) -> dict[str, "ScorerInfo"]:
+    client: Client, settings: BenchmarkSettings, train: tuple[Path, Path] | None
+) -> dict[str, ScorerInfo]:
     """By kind: those that are named, and the others trained if there is something to train on."""
-    from services.benchmark.table import named_scorers
-    from services.files import open_labelled
 
     found = named_scorers(settings, client.scorer)
     if train and (missing := [kind for kind in ("svm", "neural") if kind not in found]):

@@ -4,14 +4,16 @@ import signal
 from argparse import ArgumentTypeError
 from pathlib import Path
 from tomllib import TOMLDecodeError
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from app.cli.stacks import DataBar, positive, print_notes
-
-if TYPE_CHECKING:
-    from services.calibration.result import Calibration
+lazy from dwellwise import InstrumentError, cli
+lazy from services.calibration.live import calibrate_live
+lazy from services.calibration.pairs import Pairs
+lazy from services.calibration.result import Calibration
+lazy from services.core.errors import InvalidError
 
 commands = typer.Typer()
 
@@ -41,7 +43,6 @@ def calibrate(
     out: Annotated[Path | None, typer.Option(help="Also write the result to this file.")] = None,
 ) -> None:
     """Measure noise, from FAST and SLOW images or an --adapter, and print it as JSON."""
-    from services.calibration.pairs import Pairs
 
     if out and (out.is_dir() or not out.parent.is_dir()):
         raise typer.BadParameter(f"{out} cannot be written", param_hint="--out")
@@ -61,10 +62,7 @@ def calibrate(
         out.write_text(text + "\n")
 
 
-def _live(adapter: str, config: Path | None, options: list[str]) -> "Calibration":
-    from dwellwise import InstrumentError, cli
-    from services.calibration.live import calibrate_live
-    from services.errors import InvalidError
+def _live(adapter: str, config: Path | None, options: list[str]) -> Calibration:
 
     # As exceptions, so that the beam is blanked on the way out.
     for number in (getattr(signal, name) for name in cli.STOP_SIGNALS if hasattr(signal, name)):

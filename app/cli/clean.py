@@ -6,6 +6,7 @@ import typer
 
 from app.cli.progress import progress_bar
 from app.cli.terminal import AsJson, Exit, show, tell
+lazy from dwellwise import Client
 
 commands = typer.Typer()
 
@@ -21,7 +22,6 @@ def clean(
     as_json: AsJson = False,
 ) -> None:
     """Reconstruct a session's slices as a separate layer, which `export` then includes."""
-    from dwellwise import Client
 
     if discard and slices:
         raise typer.BadParameter(

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+lazy from app.demo import run
+
 commands = typer.Typer()
 
 
@@ -16,6 +18,5 @@ def demo(
     slices: Annotated[int, typer.Option(min=1, max=100)] = 4,
 ) -> None:
     """Start a server, and acquire synthetic tissue with each policy."""
-    from app.demo import run
 
     run(picture, slices)

@@ -3,17 +3,18 @@
 import time
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from app.cli.progress import progress_bar
 from app.cli.requests import Name
 from app.cli.terminal import AsJson, Exit, show, tell
-
-if TYPE_CHECKING:
-    from dwellwise.kspace import KspaceSession
-    from dwellwise.wire.kspace import KspaceInfo
+lazy from dwellwise import Client, npy
+lazy from dwellwise.kspace import KspaceSession, upload_series
+lazy from dwellwise.wire.kspace import Assumptions, KspaceInfo, Reading
+lazy from services.mri.masks import make_design, require_lines, write_mask
+lazy from services.mri.reading import Series
 
 commands = typer.Typer()
 design = typer.Typer(help="Choose an MRI scan's phase-encode lines.", no_args_is_help=True)
@@ -63,9 +64,6 @@ def kspace(
     as_json: AsJson = False,
 ) -> None:
     """Design a reusable mask, with no server: one bool for each row of the centred k-space."""
-    from dwellwise.wire.kspace import Assumptions, Reading
-    from services.kspace.files import Series
-    from services.kspace.masks import make_design, require_lines, write_mask
 
     _require_writable(out, MASK_SUFFIXES, "--out", files)
     reading = Reading(content=content and content.value, slice_axis=slice_axis, transpose=transpose)
@@ -104,9 +102,6 @@ def scan(
     as_json: AsJson = False,
 ) -> None:
     """Run a session on the server's simulated scanner, choosing each line from those before."""
-    from dwellwise import Client, npy
-    from dwellwise.kspace import KspaceSession, upload_series
-    from services.kspace.masks import write_mask
 
     for path, suffixes, option in ((out, MASK_SUFFIXES, "--out"), (image, (".npy",), "--image")):
         if path:
@@ -136,7 +131,7 @@ def scan(
         raise typer.Exit(Exit.PAUSED if info.state == "paused" else Exit.STOPPED)
 
 
-def _follow(session: "KspaceSession") -> "KspaceInfo":
+def _follow(session: KspaceSession) -> KspaceInfo:
     """Until its scanner stops."""
     with progress_bar("Scanning") as advance:
         while (info := session.info()).scanner and info.scanner.state in ("queued", "running"):

@@ -5,10 +5,16 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+lazy import numpy as np
 
 from app.cli import calibrate
 from app.cli.progress import progress_bar
 from app.cli.stacks import DataBar, PixelSize, print_notes, upload_stack
+lazy from dwellwise import Client
+lazy from services.files import open_labelled, open_stack
+lazy from services.files.colour import label_name
+lazy from services.files.export import export as write
+lazy from services.files.export.remote import RemoteSource
 
 commands = typer.Typer()
 commands.add_typer(calibrate.commands)
@@ -26,10 +32,6 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print the sizes as JSON.")] = False,
 ) -> None:
     """Show how a stack is read. Needs no server."""
-    import numpy as np
-
-    from services.files import open_labelled, open_stack
-    from services.files.colour import label_name
 
     labelled = open_labelled(file, masks, data_bar) if masks else None
     stack = labelled.images if labelled else open_stack(file, data_bar)
@@ -63,8 +65,6 @@ def upload(
     data_bar: DataBar = None,
 ) -> None:
     """Upload a stack as a specimen for the simulated SEM, and print its id."""
-    from dwellwise import Client
-    from services.files import open_labelled, open_stack
 
     read = open_labelled(images, masks, data_bar) if masks else open_stack(images, data_bar)
     with Client() as client:
@@ -78,9 +78,6 @@ def export(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace OUT.")] = False,
 ) -> None:
     """Write a session's image, scan counts, posterior, clean view and settings, at any time."""
-    from dwellwise import Client
-    from services.files.export import export as write
-    from services.files.export.remote import RemoteSource
 
     with Client() as client:
         source = RemoteSource(client.session(session))

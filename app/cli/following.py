@@ -1,18 +1,14 @@
 """Waits for a session with a progress bar, and says how it stands."""
 
-from typing import TYPE_CHECKING
-
 import typer
 
 from app.cli.progress import progress_bar
 from app.cli.terminal import Exit, duration, show, tell
-
-if TYPE_CHECKING:
-    from dwellwise import Session
-    from dwellwise.wire.sessions import SessionInfo
+lazy from dwellwise import Session
+lazy from dwellwise.wire.sessions import SessionInfo
 
 
-def follow(session: "Session") -> "SessionInfo":
+def follow(session: Session) -> SessionInfo:
     """Until it ends or pauses. An interrupt ends only the waiting."""
     try:
         with progress_bar("Acquiring") as advance:
@@ -24,13 +20,13 @@ def follow(session: "Session") -> "SessionInfo":
     return info
 
 
-def report_end(info: "SessionInfo", as_json: bool) -> None:
+def report_end(info: SessionInfo, as_json: bool) -> None:
     show_session(info, as_json)
     if info.state != "finished":
         raise typer.Exit(Exit.PAUSED if info.state == "paused" else Exit.STOPPED)
 
 
-def show_session(info: "SessionInfo", as_json: bool) -> None:
+def show_session(info: SessionInfo, as_json: bool) -> None:
     facts: dict[str, object] = {
         "id": info.id,
         "name": info.name,

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from app.cli.terminal import AsJson, show, tell
+lazy from dwellwise import Client
 
 keys = typer.Typer(help="Make and revoke keys, and see who did what.", no_args_is_help=True)
 commands = typer.Typer()
@@ -33,7 +34,6 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Make a key, and print it this once."""
-    from dwellwise import Client
 
     with Client() as client:
         made = client.create_key(name, role, group)
@@ -44,7 +44,6 @@ def create(
 @keys.command("list")
 def list_keys(limit: int = 1000, offset: int = 0, as_json: AsJson = False) -> None:
     """List the keys, newest first."""
-    from dwellwise import Client
 
     with Client() as client:
         found = client.keys(limit, offset)
@@ -61,7 +60,6 @@ def revoke(
     as_json: AsJson = False,
 ) -> None:
     """End a key on every replica, with the browsers that it signed in."""
-    from dwellwise import Client
 
     with Client() as client:
         ended = client.revoke_key(id)
@@ -71,7 +69,6 @@ def revoke(
 @keys.command()
 def me(as_json: AsJson = False) -> None:
     """Show whom your key stands for."""
-    from dwellwise import Client
 
     with Client() as client:
         holder = client.me()
@@ -90,7 +87,6 @@ def record(
     as_json: AsJson = False,
 ) -> None:
     """Show who started, changed or deleted what, newest first."""
-    from dwellwise import Client
 
     with Client() as client:
         found = client.actions(who, subject, before, limit)

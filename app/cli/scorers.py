@@ -7,6 +7,7 @@ import typer
 from app.cli import specimens
 from app.cli.terminal import AsJson, show
 from app.cli.train import Kind, train_and_show
+lazy from dwellwise import Client
 
 group = typer.Typer(help="List scorers, and train them on specimens.", no_args_is_help=True)
 commands = typer.Typer()
@@ -21,7 +22,6 @@ Sessions = Annotated[
 @group.command("list")
 def list_scorers(as_json: AsJson = False) -> None:
     """List the newest scorers. A name stands for its newest trained version."""
-    from dwellwise import Client
 
     with Client() as client:
         found = client.scorers()
@@ -39,7 +39,6 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train a scorer on a specimen's labels, and return when it is ready."""
-    from dwellwise import Client
 
     with Client() as client:
         settings = {"kind": kind, "effort": effort, "sessions": sessions or []}
@@ -53,7 +52,6 @@ def retrain(
     as_json: AsJson = False,
 ) -> None:
     """Train a new version with the same settings, on the labels and marks as they are now."""
-    from dwellwise import Client
 
     with Client() as client:
         settings = client.scorer(scorer).settings

@@ -1,23 +1,21 @@
 """`dwellwise serve`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+lazy from pydantic import ValidationError
 
-if TYPE_CHECKING:
-    from app.settings import Settings
+lazy from app import server
+lazy from app.settings import Settings
 
 commands = typer.Typer()
 
 DataDir = Annotated[Path | None, typer.Option(help="[default: ~/.dwellwise/data]")]
 
 
-def read_settings(**options: Any) -> "Settings":
+def read_settings(**options: Any) -> Settings:
     """The environment's, with the options that were given."""
-    from pydantic import ValidationError
-
-    from app.settings import Settings
 
     try:
         return Settings(**{name: value for name, value in options.items() if value is not None})
@@ -38,7 +36,6 @@ def serve(
     ] = True,
 ) -> None:
     """Run the server and its dashboard."""
-    from app import server
 
     settings = read_settings(
         data_dir=data_dir, host=host, port=port, tls_cert=tls_cert, tls_key=tls_key

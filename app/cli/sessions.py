@@ -1,15 +1,14 @@
 """`dwellwise sessions`: finding, steering and reviewing runs."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from app.cli.following import follow, report_end, show_session
 from app.cli.requests import Scorer
 from app.cli.terminal import AsJson, Exit, duration, show, tell
-
-if TYPE_CHECKING:
-    from dwellwise.wire.workflow import AuditTile
+lazy from dwellwise import Client
+lazy from dwellwise.wire.workflow import AuditTile
 
 group = typer.Typer(help="List, steer and review sessions.", no_args_is_help=True)
 commands = typer.Typer()
@@ -35,7 +34,6 @@ def list_sessions(
     as_json: AsJson = False,
 ) -> None:
     """List sessions, and total the instrument time that they saved."""
-    from dwellwise import Client
 
     with Client() as client:
         found = client.overview(" ".join(words or ()), state, sort, descending, limit, offset)
@@ -61,7 +59,6 @@ def list_sessions(
 @group.command("show")
 def show_one(id: Id, as_json: AsJson = False) -> None:
     """Show a session's state and figures."""
-    from dwellwise import Client
 
     with Client() as client:
         show_session(client.session(id).info(), as_json)
@@ -70,7 +67,6 @@ def show_one(id: Id, as_json: AsJson = False) -> None:
 @group.command()
 def wait(id: Id, as_json: AsJson = False) -> None:
     """Follow a session. Exits with 4 if it pauses, and 5 if it is cancelled or fails."""
-    from dwellwise import Client
 
     with Client() as client:
         report_end(follow(client.session(id)), as_json)
@@ -81,7 +77,6 @@ def wait(id: Id, as_json: AsJson = False) -> None:
 @group.command("finish", help="Complete the slice under the beam, and cut no other.")
 @group.command("cancel", help="End a session for good. What it acquired stays readable.")
 def steer(context: typer.Context, id: Id, as_json: AsJson = False) -> None:
-    from dwellwise import Client
 
     with Client() as client:
         session = client.session(id)
@@ -104,7 +99,6 @@ def change(
     as_json: AsJson = False,
 ) -> None:
     """Use another scorer or other regions, from the next slice on."""
-    from dwellwise import Client
 
     if always and no_always:
         raise typer.BadParameter("give --always or --no-always, not both")
@@ -117,7 +111,6 @@ def change(
 @group.command()
 def audit(id: Id, as_json: AsJson = False) -> None:
     """List the audit's tiles. Exits with 6 if it shows more misses than the session tolerates."""
-    from dwellwise import Client
 
     with Client() as client:
         session = client.session(id)
@@ -137,7 +130,6 @@ def mark(
     as_json: AsJson = False,
 ) -> None:
     """Judge one of the audit's tiles, which makes it a label for the next training."""
-    from dwellwise import Client
 
     if verdict not in ("miss", "clear", "none"):
         raise typer.BadParameter(f"the verdict is miss, clear or none, not {verdict!r}")
@@ -152,7 +144,7 @@ def mark(
     return show(marked, as_json, _table([marked]))
 
 
-def _table(tiles: list["AuditTile"]) -> list[tuple[object, ...]]:
+def _table(tiles: list[AuditTile]) -> list[tuple[object, ...]]:
     rows = [
         (
             each.slice,

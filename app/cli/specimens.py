@@ -2,14 +2,17 @@
 
 from pathlib import Path
 from typing import Annotated
+lazy import tempfile
 
 import typer
+lazy import tifffile
 
 from app.cli import sessions
 from app.cli.requests import Name
 from app.cli.terminal import AsJson, show, tell
 from app.cli.train import mask_value
-from services.errors import ConflictError
+from services.core.errors import ConflictError
+lazy from dwellwise import Client
 
 group = typer.Typer(help="Label slices, and see a scorer's prediction.", no_args_is_help=True)
 commands = typer.Typer()
@@ -21,7 +24,6 @@ Id = Annotated[str, typer.Argument(metavar="SPECIMEN", help="The specimen's id."
 @group.command("list")
 def list_specimens(as_json: AsJson = False) -> None:
     """List the newest specimens."""
-    from dwellwise import Client
 
     with Client() as client:
         found = client.specimens()
@@ -32,7 +34,6 @@ def list_specimens(as_json: AsJson = False) -> None:
 @group.command()
 def make(session: sessions.Id, name: Name = None, as_json: AsJson = False) -> None:
     """Make a specimen of a session's full-dose slices, and print its id."""
-    from dwellwise import Client
 
     with Client() as client:
         info = client.session(session).make_specimen(name).info()
@@ -55,7 +56,6 @@ def label(
     as_json: AsJson = False,
 ) -> None:
     """Replace slices' labels with mask files, such as those of Fiji or napari."""
-    from dwellwise import Client
 
     with Client() as client:
         specimen = client.specimen(id)
@@ -76,11 +76,6 @@ def predict(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace OUT.")] = False,
 ) -> None:
     """Write each pixel's probability of being a target."""
-    import tempfile
-
-    import tifffile
-
-    from dwellwise import Client
 
     if out.exists() and not overwrite:
         raise ConflictError(f"{out} exists; pass --overwrite to replace it")

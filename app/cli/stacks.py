@@ -1,14 +1,13 @@
 """What the commands that read stacks share."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-if TYPE_CHECKING:
-    from dwellwise import Client
-    from dwellwise.wire.specimens import SpecimenInfo
-    from services.files import Labelled, Stack
+lazy from dwellwise import Client
+lazy from dwellwise.wire.specimens import SpecimenInfo
+lazy from services.files import Labelled, Stack
 
 
 def positive(value: float | None) -> float | None:
@@ -34,9 +33,8 @@ def print_notes(notes: Iterable[str]) -> None:
 
 
 def upload_stack(
-    client: "Client", name: str, read: "Stack | Labelled", pixel_size_nm: float | None
-) -> "SpecimenInfo":
-    from services.files import Labelled
+    client: Client, name: str, read: Stack | Labelled, pixel_size_nm: float | None
+) -> SpecimenInfo:
 
     images, masks = (read.images, read.masks) if isinstance(read, Labelled) else (read, None)
     try:

@@ -6,6 +6,7 @@ from enum import IntEnum
 from typing import Annotated
 
 import typer
+lazy from pydantic_core import to_jsonable_python
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
@@ -34,14 +35,13 @@ def tell(kind: str, messages: Iterable[object]) -> None:
 
 def show(result: object, as_json: bool, rows: Iterable[Sequence[object]]) -> None:
     """The result as JSON, or else the rows in columns."""
-    from pydantic_core import to_jsonable_python
 
     if as_json:
         return typer.echo(json.dumps(to_jsonable_python(result)))
     cells = [["" if cell is None else plain(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+        typer.echo("  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
     return None
 
 

@@ -4,16 +4,17 @@ import re
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from app.cli.progress import progress_bar
 from app.cli.stacks import DataBar, PixelSize, upload_stack
 from app.cli.terminal import AsJson, plain, show, tell
-
-if TYPE_CHECKING:
-    from dwellwise import Client
+lazy from dwellwise import Client, DwellwiseError
+lazy from services.calibration.result import Calibration
+lazy from services.files import open_labelled
+lazy from services.files.colour import colour_label
 
 commands = typer.Typer()
 
@@ -24,7 +25,6 @@ class Kind(StrEnum):
 
 
 def mask_value(text: str) -> int:
-    from services.files.colour import colour_label
 
     if re.fullmatch("#[0-9a-fA-F]{6}", text):
         return colour_label(int(text[1:], 16))
@@ -65,9 +65,6 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train a scorer on images and their masks, and return when it is ready."""
-    from dwellwise import Client, DwellwiseError
-    from services.calibration.result import Calibration
-    from services.files import open_labelled
 
     labelled = open_labelled(images, masks, data_bar)
     settings: dict[str, Any] = {
@@ -89,7 +86,7 @@ def train(
             raise
 
 
-def train_and_show(client: "Client", settings: dict[str, Any], as_json: bool) -> None:
+def train_and_show(client: Client, settings: dict[str, Any], as_json: bool) -> None:
     with progress_bar(f"Training {plain(settings['name'])}") as advance:
         scorer = client.train(on_progress=advance, **settings)
     show(scorer, as_json, [[f"Trained {scorer.name} ({scorer.id})"]])

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from app.cli.serve import read_settings
+lazy from app import cluster
 
 commands = typer.Typer()
 
@@ -14,7 +15,6 @@ Check = Annotated[bool, typer.Option("--check", help="Only see whether it runs, 
 @commands.command()
 def scheduler(check: Check = False) -> None:
     """Run a Dask scheduler at DWELLWISE_SCHEDULER, which passes jobs to workers."""
-    from app import cluster
 
     (cluster.check_scheduler if check else cluster.schedule)(read_settings())
 
@@ -22,6 +22,5 @@ def scheduler(check: Check = False) -> None:
 @commands.command()
 def worker(check: Check = False) -> None:
     """Run the jobs that the scheduler at DWELLWISE_SCHEDULER hands out."""
-    from app import cluster
 
     (cluster.check_worker if check else cluster.work)(read_settings())

@@ -21,7 +21,7 @@ from benchmarks.facility.readers import Readers
 from benchmarks.facility.site import SCORER, OneMachine, Replicated
 from benchmarks.targeted import load
 from dwellwise import Client
-from tests.support import KEY, eventually
+from harness.servers import KEY, eventually
 
 OUTAGE_S = 3
 

@@ -11,9 +11,9 @@ from dwellwise.bridge import run_bridge
 from dwellwise.hardware import Hardware
 from dwellwise.outbox import Outbox
 from dwellwise.wire.instruments import Noise
-from services.geometry import Rect
-from services.noise import scan_sigma
-from services.quality import Figures, Judge
+from services.core.geometry import Rect
+from services.numerics.noise import scan_sigma
+from services.numerics.quality import Figures, Judge
 
 # Drawing noise anew for each scan would take half a core from the servers.
 GRAIN = np.random.default_rng(0).standard_normal(2**23, np.float32)

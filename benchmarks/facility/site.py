@@ -7,12 +7,12 @@ from pathlib import Path
 
 import psutil
 
+from harness.dask_cluster import DaskCluster
+from harness.postgres import Postgres, free_port
+from harness.servers import ServerProcess
 from models.jobs import JobRow
 from models.scorers import ScorerRow
-from services.storage.store import Location, Store
-from tests.dask_cluster import DaskCluster
-from tests.postgres import Postgres, free_port
-from tests.support import ServerProcess
+from services.platform.storage.store import Location, Store
 
 MANUAL = Path(__file__).parents[2] / "docs/scaling.md"
 SCORER = "facility"

@@ -5,7 +5,7 @@ import threading
 from functools import lru_cache, partial
 
 from dwellwise.connection import Connection, DwellwiseError
-from dwellwise.driver import Driver, Orders
+from dwellwise.driver import Driver, DriverSettings
 from dwellwise.hardware import Hardware
 from dwellwise.outbox import Outbox
 from dwellwise.session import Session
@@ -23,7 +23,9 @@ def run_bridge(
     """Outlasts any network or server fault. Once `stop` is set, it ends after the current scan."""
     path, announced, trouble = f"/instruments/{name}", False, None
     session = partial(Session, connection)
-    orders = lru_cache(1)(lambda id: Orders.model_validate(session(id).info().settings))
+    settings_of = lru_cache(1)(
+        lambda id: DriverSettings.model_validate(session(id).info().settings)
+    )
     driver, owner = Driver(hardware, outbox, session, stop.is_set), None
     while not stop.is_set():
         try:
@@ -37,7 +39,7 @@ def run_bridge(
                 owner = queue[0] if queue else None
             if owner is None:
                 stop.wait(POLL_S)
-            elif driver.step(owner, orders(owner), POLL_S).state in ENDED:
+            elif driver.step(owner, settings_of(owner), POLL_S).state in ENDED:
                 owner = None
             trouble = None
         except DwellwiseError as error:

@@ -13,7 +13,7 @@ from dwellwise import npy
 from dwellwise.connection import DwellwiseError
 from dwellwise.hardware import Hardware, UnsafeError
 from dwellwise.instrument import InstrumentError, Scan
-from dwellwise.outbox import Deed, Outbox
+from dwellwise.outbox import Outbox, Outcome
 from dwellwise.wire.base import Reply
 from dwellwise.wire.sessions import Batch, Claim, CutReport, Failure, Question
 
@@ -24,7 +24,7 @@ FREE_TO_CHANGE = ("confirms", "command_overhead_ms")  # they leave the pixels al
 log = logging.getLogger(__name__)
 
 
-class Orders(Reply):
+class DriverSettings(Reply):
     """What a driver reads of a session's settings. A newer server may store more."""
 
     instrument: dict[str, Any]
@@ -58,7 +58,7 @@ class Driver:
         self._stopping, self._me = stopping, outbox.claimant
         self._unfired: tuple[str, str, int] | None = None
 
-    def step(self, id: str, orders: Orders, wait_s: float) -> Batch:
+    def step(self, id: str, settings: DriverSettings, wait_s: float) -> Batch:
         """Work through the open questions. After any error it is safe to call this again."""
         self.deliver()
         batch = self._link_to(id).questions(wait_s)
@@ -67,46 +67,46 @@ class Driver:
         if not batch.questions:
             return batch
         first = batch.questions[0]
-        if obstacle := self._obstacle(orders):
+        if obstacle := self._obstacle(settings):
             self._fail(id, first, obstacle, pause=True)
         elif first.slice != batch.surface:
-            self._cut(id, orders, first.slice, on_record=batch.cut is not None)
+            self._cut(id, settings, first.slice, on_record=batch.cut is not None)
         else:
             for question in batch.questions:
-                if self._stopping() or not self._scan(id, orders, question):
+                if self._stopping() or not self._scan(id, settings, question):
                     break
         return batch
 
     def deliver(self) -> None:
         """Send what waits in the outbox."""
-        if (deed := self._outbox.waiting) is None:
+        if (outcome := self._outbox.waiting) is None:
             return
-        link = self._link_to(deed.session)
+        link = self._link_to(outcome.session)
         try:
-            if deed.answer is None:
-                link.report_cut(deed.number, CutReport(claimant=self._me, phase="done"))
+            if outcome.answer is None:
+                link.report_cut(outcome.number, CutReport(claimant=self._me, phase="done"))
             else:
-                link.send_answer(deed.number, deed.answer)
+                link.send_answer(outcome.number, outcome.answer)
         except DwellwiseError as error:
             if error.status not in FINAL_REFUSALS:
                 raise
-            log.error("the server refuses a result for session %s: %s", deed.session, error)
+            log.error("the server refuses a result for session %s: %s", outcome.session, error)
             self._outbox.set_aside()
         else:
             self._outbox.clear()
 
-    def _obstacle(self, orders: Orders) -> str | None:
+    def _obstacle(self, settings: DriverSettings) -> str | None:
         if self._hardware.hung:
             return "the instrument has still not returned from an earlier call"
         present = self._hardware.capabilities.declared().model_dump(mode="json")
         changes = [
             f"{name} is {value} instead of {stored}"
             for name, value in present.items()
-            if name not in FREE_TO_CHANGE and (stored := orders.instrument.get(name)) != value
+            if name not in FREE_TO_CHANGE and (stored := settings.instrument.get(name)) != value
         ]
         return f"the instrument has changed: {', '.join(changes)}" if changes else None
 
-    def _scan(self, id: str, orders: Orders, question: Question) -> bool:
+    def _scan(self, id: str, settings: DriverSettings, question: Question) -> bool:
         if question.status == "claimed" and self._unfired != (id, "scan", question.id):
             self._fail(id, question, "the scan was interrupted, and its pixels are lost")
             return False
@@ -116,33 +116,33 @@ class Driver:
             if question.refocus and self._hardware.can_focus:
                 self._hardware.autofocus()
             scan = Scan.of(question, self._hardware.capabilities)
-            pixels = self._hardware.scan(scan, orders.grace_s)
+            pixels = self._hardware.scan(scan, settings.grace_s)
         except InstrumentError as error:
             self._fail(id, question, str(error), pause=isinstance(error, UnsafeError))
             return False
-        self._outbox.put(Deed(id, question.id, npy.dumps(pixels)))
+        self._outbox.put(Outcome(id, question.id, npy.dumps(pixels)))
         self.deliver()
         return True
 
-    def _cut(self, id: str, orders: Orders, slice: int, on_record: bool) -> None:
+    def _cut(self, id: str, settings: DriverSettings, slice: int, on_record: bool) -> None:
         link, trouble = self._link_to(id), "the instrument was interrupted"
         if not on_record or self._unfired == (id, "cut", slice):
             with self._announcing(id, "cut", slice):
                 link.report_cut(slice, CutReport(claimant=self._me, phase="begun"))
             try:
-                self._hardware.advance(slice, orders.cut_time_s, orders.grace_s)
+                self._hardware.advance(slice, settings.cut_time_s, settings.grace_s)
             except InstrumentError as error:
                 trouble = str(error)
             else:
-                self._outbox.put(Deed(id, slice, None))
+                self._outbox.put(Outcome(id, slice, None))
                 self.deliver()
                 return
         link.report_cut(slice, CutReport(claimant=self._me, phase="failed", reason=_fit(trouble)))
 
     @contextmanager
-    def _announcing(self, id: str, deed: str, number: int) -> Iterator[None]:
-        """If the reply gets lost, the deed may be on record although we know it never started."""
-        self._unfired = id, deed, number
+    def _announcing(self, id: str, act: str, number: int) -> Iterator[None]:
+        """If the reply gets lost, the act may be on record although we know it never started."""
+        self._unfired = id, act, number
         yield
         self._unfired = None
 

@@ -11,7 +11,7 @@ from dwellwise.instrument import InstrumentError
 log = logging.getLogger(__name__)
 
 
-class Deed(NamedTuple):
+class Outcome(NamedTuple):
     session: str
     number: int
     """A question's id, or the slice that a cut laid bare."""
@@ -20,20 +20,20 @@ class Deed(NamedTuple):
 
 
 class Outbox:
-    """At most one deed waits: the next is claimed only after this one is acknowledged."""
+    """At most one outcome waits: the next is claimed only after this one is acknowledged."""
 
     def __init__(self, claimant: str) -> None:
         self.claimant = claimant
-        self.waiting: Deed | None = None
+        self.waiting: Outcome | None = None
 
-    def put(self, deed: Deed) -> None:
-        self.waiting = deed
+    def put(self, outcome: Outcome) -> None:
+        self.waiting = outcome
 
     def clear(self) -> None:
         self.waiting = None
 
     def set_aside(self) -> None:
-        """The server will never take the waiting deed."""
+        """The server will never take the waiting outcome."""
         self.clear()
 
 
@@ -57,10 +57,10 @@ class DiskOutbox(Outbox):
             raise InstrumentError(f"cannot use {folder} ({error}); is a bridge running?") from error
         super().__init__(self._db.execute("SELECT name FROM claimant").fetchone()[0])
         row = self._db.execute("SELECT * FROM waiting").fetchone()
-        self.waiting = Deed(*row) if row else None
+        self.waiting = Outcome(*row) if row else None
 
-    def put(self, deed: Deed) -> None:
-        super().put(deed)
+    def put(self, outcome: Outcome) -> None:
+        super().put(outcome)
         self._save()
 
     def clear(self) -> None:
@@ -69,8 +69,10 @@ class DiskOutbox(Outbox):
 
     def set_aside(self) -> None:
         """Pixels cannot be had again, so they stay behind as a file."""
-        if (deed := self.waiting) and deed.answer:
-            (self._folder / f"refused-{deed.session}-{deed.number}.npy").write_bytes(deed.answer)
+        if (outcome := self.waiting) and outcome.answer:
+            (self._folder / f"refused-{outcome.session}-{outcome.number}.npy").write_bytes(
+                outcome.answer
+            )
         self.clear()
 
     def close(self) -> None:

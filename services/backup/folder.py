@@ -9,21 +9,19 @@ import os
 import re
 import sqlite3
 from collections.abc import Callable, Iterator
+from compression.zstd import ZstdError
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeVar
 
 from sqlalchemy import Connection, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
-from zstandard import ZstdError
 
-from services.backup.tables import BLOB_LIST, Progress
-from services.errors import InvalidError
-from services.storage.blobs import BlobStore, DiskBlobs, sync_folder
-
-Result = TypeVar("Result")
+from services.backup.tables import BLOB_LIST
+from services.core.errors import InvalidError
+from services.core.progress import Progress
+from services.platform.storage.blobs import BlobStore, DiskBlobs, sync_folder
 
 NAME = re.compile(r"(\d{8}T\d{6}\.\d{6}Z)-([0-9a-f]{16})\.sqlite")
 TIME = "%Y%m%dT%H%M%S.%fZ"
@@ -91,7 +89,7 @@ class BlobList:
     def __len__(self) -> int:
         return self._db.execute(f"SELECT count(*) FROM {BLOB_LIST}").fetchone()[0]
 
-    def map(
+    def map[Result](
         self,
         work: Callable[[str], Result],
         tell: Progress,
@@ -118,7 +116,7 @@ def read_blob(blobs: BlobStore, key: str) -> bytes | None:
     """None if it is missing or damaged."""
     try:
         return blobs.get(key)
-    except (FileNotFoundError, ZstdError):
+    except FileNotFoundError, ZstdError:
         return None
 
 

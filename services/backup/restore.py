@@ -24,11 +24,12 @@ from services.backup.folder import (
     require_intact,
     time_of,
 )
-from services.backup.tables import Progress, copy_rows, tables_of
-from services.errors import ConflictError, InvalidError
-from services.sessions import set_state
-from services.storage.database import Transaction, upgrade
-from services.storage.store import Store
+from services.backup.tables import copy_rows, tables_of
+from services.core.errors import ConflictError, InvalidError
+from services.core.progress import Progress
+from services.platform.storage.database import Transaction, upgrade
+from services.platform.storage.store import Store
+from services.sessions.states import set_state
 
 MOST_NAMED = 10
 
@@ -128,7 +129,7 @@ def _halt_real_sessions(db: Transaction, taken_at: datetime, keep_open: bool) ->
     """
     halted = []
     for row in db.scalars(select(SessionRow).where(SessionRow.state.not_in(ENDED))).all():
-        if (row.settings.get("instrument") or {}).get("driver") == "simulated":
+        if row.is_simulated:
             continue
         why = f"restored from a backup of {taken_at:%Y-%m-%d %H:%M} UTC, which lacks later answers"
         if row.kind != "image":

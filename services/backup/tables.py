@@ -1,6 +1,6 @@
 """Copies every table's rows between two databases of one schema, SQLite or PostgreSQL."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import (
@@ -19,7 +19,8 @@ from sqlalchemy import (
     select,
 )
 
-Progress = Callable[[float], object]
+from models.base import Base, BlobKey
+from services.core.progress import Progress
 
 BLOB_LIST = "backup_blobs"
 # Each store makes these for itself.
@@ -35,8 +36,10 @@ def tables_of(connection: Connection) -> list[Table]:
     return [each for each in metadata.sorted_tables if each.name not in NOT_DATA]
 
 
-def blob_columns(tables: list[Table]) -> list[Column[Any]]:
-    return [c for each in tables for c in each.columns if c.name.split("_")[-1] == "blob"]
+def blob_columns() -> list[Column[Any]]:
+    """Of today's schema."""
+    tables = Base.metadata.sorted_tables
+    return [c for each in tables for c in each.columns if isinstance(c.type, BlobKey)]
 
 
 def copy_rows(source: Connection, target: Connection, tables: list[Table], tell: Progress) -> int:

@@ -28,10 +28,11 @@ from services.backup.folder import (
     require_intact,
     seal,
 )
-from services.backup.tables import BLOB_LIST, Progress, blob_columns, copy_rows, tables_of
-from services.errors import ConflictError, InvalidError
-from services.storage.database import upgrade
-from services.storage.store import Store
+from services.backup.tables import BLOB_LIST, blob_columns, copy_rows, tables_of
+from services.core.errors import ConflictError, InvalidError
+from services.core.progress import Progress
+from services.platform.storage.database import upgrade
+from services.platform.storage.store import Store
 
 ATTEMPTS = 5
 SAMPLE = 100  # of the missing blobs' keys
@@ -123,11 +124,11 @@ def _write_rows(store: Store, draft: Path, tell: Progress) -> tuple[datetime, in
         if (revision := MigrationContext.configure(source).get_current_revision()) is None:
             raise InvalidError("the database is empty: no server has used it")
         upgrade(target, revision)
-        tables = tables_of(target)
-        rows = copy_rows(source, target, tables, tell)
+        rows = copy_rows(source, target, tables_of(target), tell)
+        upgrade(target, "head")  # the store may be an earlier release's
         target.exec_driver_sql(f"CREATE TABLE {BLOB_LIST} (key TEXT PRIMARY KEY) WITHOUT ROWID")
         add = table(BLOB_LIST, column("key")).insert().prefix_with("OR IGNORE")
-        for keys in blob_columns(tables):
+        for keys in blob_columns():
             target.execute(add.from_select(["key"], select(keys).where(keys.is_not(None))))
     return taken_at, rows
 

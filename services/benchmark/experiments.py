@@ -1,7 +1,7 @@
 """The paper's experiments (section 5.4.2), run against a server on a labelled stack."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +12,9 @@ from dwellwise.wire.instruments import Capabilities
 from services.benchmark import figures
 from services.benchmark.play import Detector, play
 from services.benchmark.table import FULL_SCANS, Method, Published
-from services.segmentation.tables import Row
-from services.segmentation.volume import segment
+from services.core.progress import Progress
+from services.files.tables import Row
+from services.results.segmentation.volume import segment
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Experiment:
     slice_thickness_nm: float | None
     seed: int
 
-    def run(self, method: Method, out: Path, on_progress: Callable[[float], object]) -> Row:
+    def run(self, method: Method, out: Path, on_progress: Progress) -> Row:
         """One row of the table. Draws its pictures into `out`, and leaves no session behind."""
         count = self.slow_slices if method.is_slow else None
         images, masks = self.images[:count], self.masks[:count]

@@ -10,7 +10,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from dwellwise.wire.localisations import Gains
 from services.benchmark.table import FULL_SCANS, Method
-from services.segmentation.tables import Row
+from services.files.tables import Row
 
 ERROR_TICKS = (2, 4, 8, 16, 32, 64)  # grey levels
 

@@ -5,7 +5,7 @@ the figures hold whatever the server believes.
 """
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,11 +14,12 @@ import numpy as np
 from dwellwise import Client, Session
 from dwellwise.wire.instruments import Capabilities, Noise
 from dwellwise.wire.sessions import Question, SessionRequest
-from services.canvas import Canvas
-from services.errors import ConflictError, InvalidError
-from services.geometry import Rect
-from services.noise import noisy_mean
-from services.quality import Figures, Judge
+from services.core.canvas import Canvas
+from services.core.errors import ConflictError, InvalidError
+from services.core.geometry import Rect
+from services.core.progress import Progress
+from services.numerics.noise import noisy_mean
+from services.numerics.quality import Figures, Judge
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def play(
     instrument: Capabilities,
     settings: Mapping[str, Any],
     detector: Detector = Detector(),
-    on_progress: Callable[[float], object] = lambda _: None,
+    on_progress: Progress = lambda _: None,
 ) -> Played:
     """Acquire 8-bit `images`, whose targets are where `masks` are above 0.
 

@@ -1,7 +1,6 @@
 """Has a server run the benchmark as a job, and fetches the results."""
 
 import io
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from zipfile import ZipFile
@@ -10,9 +9,10 @@ from dwellwise import Client, DwellwiseError
 from dwellwise.jobs import wait_for
 from dwellwise.wire.scorers import JobInfo
 from services.benchmark.suite import Suite
+from services.core.progress import Progress
 
 
-def run_as_job(client: Client, suite: Suite, out: Path, progress: Callable[[float], object]) -> str:
+def run_as_job(client: Client, suite: Suite, out: Path, progress: Progress) -> str:
     """As `run_suite`. Interrupted, it cancels the job."""
     images, masks, pixel_size_nm, scorers, settings = suite
     specimen = client.upload_specimen("benchmark", images, masks, pixel_size_nm)

@@ -10,7 +10,7 @@ from dwellwise.wire.localisations import Gains
 from dwellwise.wire.scorers import ScorerInfo
 from services.benchmark import figures
 from services.benchmark.table import Method
-from services.segmentation.tables import Row, write_csv
+from services.files.tables import Row, write_csv
 
 # Heading, column and format. The paper's figure follows in brackets where it has one.
 SHOWN = (

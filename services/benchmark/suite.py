@@ -1,6 +1,6 @@
 """Every chosen row of the table, with its pictures."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,8 @@ from dwellwise.wire.scorers import ScorerInfo
 from services.benchmark import figures, report
 from services.benchmark.experiments import Experiment, eight_bit
 from services.benchmark.table import Method, runnable
-from services.segmentation.tables import Row
+from services.core.progress import Progress
+from services.files.tables import Row
 
 
 class Suite(NamedTuple):
@@ -25,7 +26,7 @@ class Suite(NamedTuple):
     settings: BenchmarkSettings
 
 
-def run_suite(client: Client, suite: Suite, out: Path, progress: Callable[[float], object]) -> str:
+def run_suite(client: Client, suite: Suite, out: Path, progress: Progress) -> str:
     """Writes the results into `out`, and gives the table as Markdown."""
     images, masks, pixel_size_nm, scorers, settings = suite
     methods, held = runnable(settings.only, scorers), eight_bit(images)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from dwellwise.wire.benchmarks import BenchmarkSettings
 from dwellwise.wire.scorers import ScorerInfo, ScorerKind
-from services.errors import InvalidError
+from services.core.errors import InvalidError
 
 FULL_SCANS = 600
 

@@ -8,8 +8,8 @@ import numpy as np
 from dwellwise.wire.instruments import Noise
 from services.calibration.residuals import Residuals
 from services.calibration.result import Calibration
-from services.errors import InvalidError
-from services.noise import scan_sigma
+from services.core.errors import InvalidError
+from services.numerics.noise import scan_sigma
 
 BINS = 16
 FEWEST_BINS = 4
@@ -35,7 +35,8 @@ def noise_curve(found: Residuals, scans: float) -> Curve:
             f"{clipped.mean():.0%} of the fast scan is clipped to black or white, which hides its "
             "noise; lower the contrast, or dwell longer"
         )
-    along_lines = np.mean(found.noise[:, 1:] * found.noise[:, :-1]) / noise.var()
+    products = found.noise[:, 1:] * found.noise[:, :-1]
+    along_lines = products.mean() / noise.var()
     return Curve(
         np.array([level[each].mean() for each in bins]),
         np.array([noise[each].std() for each in bins]) * np.sqrt(scans),

@@ -11,14 +11,14 @@ from dwellwise.wire.instruments import Capabilities
 from services.calibration.fit import MOST_CLIPPED, noise_curve, summarise
 from services.calibration.residuals import at_extremes, residuals
 from services.calibration.result import Calibration
-from services.geometry import Rect
+from services.core.geometry import Rect
 
 FIELD_SIDE = 512
 FAST_SCANS = (1, 4, 16, 64)  # tried in turn, until the noise fits within the detector's range
 SLOW_FACTOR, FEWEST_SLOW_SCANS = 32, 256
 TIMED_COMMANDS, TIMED_SIDES = 15, (32, 64)
 
-Clock = Callable[[], float]
+type Clock = Callable[[], float]
 
 
 def calibrate_live(hardware: Hardware, clock: Clock = time.perf_counter) -> Calibration:

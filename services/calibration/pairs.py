@@ -5,7 +5,7 @@ from pathlib import Path
 from services.calibration.fit import Curve, noise_curve, summarise
 from services.calibration.residuals import residuals
 from services.calibration.result import Calibration
-from services.errors import InvalidError
+from services.core.errors import InvalidError
 from services.files.pairs import pair_planes
 from services.files.planes import blaming
 from services.files.stack import Stack, grey_stack

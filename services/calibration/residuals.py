@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import signal
 
-from services.errors import InvalidError
-from services.geometry import Rect
+from services.core.errors import InvalidError
+from services.core.geometry import Rect
 
 BORDER = 4  # pixels: vendors draw a frame, and the beam settles at the start of a line
 REACH = 2  # pixels of drift that a band's filter takes up, either way

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from dwellwise.wire.base import Request
 from dwellwise.wire.instruments import Noise
-from services.errors import InvalidError
+from services.core.errors import InvalidError
 
 
 class Calibration(Request):

@@ -1,14 +1,15 @@
 """From what a file stores to one number a pixel: a grey level, or a label."""
 
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 
-from services.arrays import require_finite
-from services.errors import InvalidError
+from services.core.arrays import require_finite
+from services.core.errors import InvalidError
 from services.files.planes import Raw
 
-Note = Callable[[str], None]
+type Note = Callable[[str], None]
 
 MOST_ANNOTATION = 0.1  # the share of a grey image that coloured borders, rulers and text may cover
 COLOUR_LABELS_FROM = 1 << 24  # so that no colour can be taken for a grey level
@@ -36,7 +37,7 @@ def grey_levels(raw: Raw, note: Note) -> np.ndarray:
         pixels = raw.palette.min(axis=-1)[pixels]
     elif pixels.ndim == 3:
         _allow_annotations(_coloured(pixels), note)
-        pixels = np.minimum(np.minimum(pixels[..., 0], pixels[..., 1]), pixels[..., 2])
+        pixels = reduce(np.minimum, np.moveaxis(pixels, -1, 0))  # `min` is slow along a short axis
     elif raw.white_is_zero and pixels.dtype.kind == "u":
         note("it stores white as 0, and is inverted to look as it is shown")
         pixels = ~pixels

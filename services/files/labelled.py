@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from services.errors import InvalidError
+from services.core.errors import InvalidError
 from services.files import colour
 from services.files.formats import READERS, mrc
 from services.files.pairs import pair_planes

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from natsort import natsorted
 
-from services.errors import InvalidError
+from services.core.errors import InvalidError
 from services.files.formats import READERS, ome_zarr
 
 # A word stands alone where no letter touches it: `12m` and `12_m` are marked, `12um` is not.

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from services.errors import InvalidError
+from services.core.errors import InvalidError
 from services.files import names
 from services.files.planes import Plane
 from services.files.stack import planes_of

@@ -12,7 +12,7 @@ import numpy as np
 
 from dwellwise.wire.base import MAX_FRAME_SIDE, MAX_SLICES
 from dwellwise.wire.specimens import MAX_SPECIMEN_SLICE_BYTES, MAX_SPECIMEN_SLICE_PIXELS
-from services.errors import InvalidError
+from services.core.errors import InvalidError
 
 MOST_SAMPLES = 4  # red, green, blue and alpha
 SAME_SIZE = 0.01  # pixel sizes this close differ only by their rounding

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from services.errors import InvalidError
+from services.core.errors import InvalidError
 from services.files import colour
 from services.files.formats import read_planes
 from services.files.names import list_files, require_distinct, split_masks

@@ -10,12 +10,12 @@ from dwellwise.wire.localisations import (
     Estimate,
     LocalisationRequest,
 )
-from services.arrays import Arrays
+from services.core.arrays import Arrays
 from services.localisation.sensors import question_types
-from services.policies.interval.greedy import Choice, choose
-from services.posteriors.continuous import ContinuousPosterior
-from services.posteriors.discrete import DiscretePosterior
-from services.posteriors.intervals import IntervalPosterior, log_prior
+from services.numerics.policies.interval.greedy import Choice, choose
+from services.numerics.posteriors.continuous import ContinuousPosterior
+from services.numerics.posteriors.discrete import DiscretePosterior
+from services.numerics.posteriors.intervals import IntervalPosterior, log_prior
 
 U_TOLERANCE = 1e-6
 COST_ROUNDING = 1e-12  # so that ten questions of cost 0.1 fit a budget of 1

@@ -13,9 +13,9 @@ from dwellwise.wire.localisations import (
     TypeGains,
     TypeSettings,
 )
-from services.channels.answers import Binary, Gaussian
-from services.channels.information import QuestionType
-from services.errors import InvalidError
+from services.core.errors import InvalidError
+from services.numerics.channels.answers import Binary, Gaussian
+from services.numerics.channels.information import QuestionType
 
 CURVE_POINTS = 101
 LEAST_SD = 1e-100

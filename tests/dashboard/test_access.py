@@ -5,8 +5,8 @@ import pytest
 from playwright.sync_api import expect
 
 from dwellwise import Client, npy
+from harness.servers import KEY, external
 from tests.dashboard.screen import HOSTILE, button, menu, settled
-from tests.support import KEY, external
 
 
 def sign_in(page, url, key):

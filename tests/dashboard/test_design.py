@@ -4,7 +4,7 @@ import numpy as np
 from playwright.sync_api import expect
 
 from dwellwise import npy
-from services.design.fourier import to_kspace
+from services.numerics.design.fourier import to_kspace
 from tests.dashboard.screen import HOSTILE, button, choose, colourful, picture
 
 MARK = "Reconstruction, not measured"

@@ -6,8 +6,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from dwellwise import Client
+from harness.servers import KEY, external
 from tests.dashboard.screen import HOSTILE, button, menu, picture, settled
-from tests.support import KEY, external
 
 FRAMES_ASKED_IN_60 = """async () => {
     const ask = window.requestAnimationFrame;

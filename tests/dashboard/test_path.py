@@ -9,8 +9,8 @@ import tifffile
 from playwright.sync_api import expect
 from scipy import ndimage
 
-from services.geometry import Rect
-from services.instruments.tissue import SyntheticTissue
+from services.core.geometry import Rect
+from services.simulators.tissue import SyntheticTissue
 from tests.dashboard.conftest import PATIENCE_MS
 from tests.dashboard.screen import button, choose, colourful, drag, picture, settled
 

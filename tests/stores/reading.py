@@ -8,9 +8,9 @@ import numpy as np
 from dwellwise.kspace import KspaceSession
 from dwellwise.localisation import Localisation
 from dwellwise.wire.instruments import Noise
-from services.geometry import Rect
-from services.instruments.tissue import SyntheticTissue
-from services.noise import noisy_mean
+from services.core.geometry import Rect
+from services.numerics.noise import noisy_mean
+from services.simulators.tissue import SyntheticTissue
 
 TISSUE = SyntheticTissue(0)
 HEAD = np.pad(TISSUE.window(0, Rect(0, 24, 0, 24)), 4)

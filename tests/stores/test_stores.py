@@ -8,8 +8,8 @@ import pytest
 
 from dwellwise import Client, DwellwiseError
 from dwellwise.wire.sessions import ENDED
-from tests.operations.support import bring_back, place, serving, take
 from tests.stores.reading import finish, read
+from tests.support.stores import bring_back, place, serving, take
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 assert ARCHIVES

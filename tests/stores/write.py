@@ -19,12 +19,12 @@ from dwellwise import Capabilities
 from dwellwise.kspace import KspaceSession, design, upload_series
 from dwellwise.localisation import Localisation
 from dwellwise.wire.sessions import SessionRequest
+from harness.servers import eventually, external
 from services.backup.tables import tables_of
-from services.geometry import Rect
-from tests.operations.support import opened, place, serving
+from services.core.geometry import Rect
 from tests.stores.reading import HEAD, TISSUE, measure, read, scan, sense
-from tests.support import eventually, external
-from tests.workflow.support import add_twin
+from tests.support.stores import opened, place, serving
+from tests.support.workflow import add_twin
 
 CHANNEL = {"kind": "gaussian", "mean0": 0, "sd0": 0.5, "mean1": 1, "sd1": 0.5}
 

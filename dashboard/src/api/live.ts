@@ -5,7 +5,7 @@ import { useEffect, useState } from "react";
 import { PROGRESS_MS } from "../parts/Job";
 import { delayAfter, Refusal, send, type Wire } from "./client";
 
-const SILENCE_MS = 25_000; // the server speaks at least every 10 s
+const SILENCE_MS = 25_000; // the server speaks at least every 15 s
 
 export interface Live {
   update?: Wire["Update"];

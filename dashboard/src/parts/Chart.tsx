@@ -1,8 +1,8 @@
 import "uplot/dist/uPlot.min.css";
 
 import { useComputedColorScheme } from "@mantine/core";
-import { useElementSize } from "@mantine/hooks";
-import { useEffect } from "react";
+import { useElementSize, useMergedRef } from "@mantine/hooks";
+import { useEffect, useRef } from "react";
 import uPlot from "uplot";
 
 import { COLOURS } from "../viewer/shapes";
@@ -22,7 +22,9 @@ const DASHES = [[], [8, 3], [2, 3], [10, 3, 2, 3]]; // so that no line is told b
 const BARS = uPlot.paths.bars!({ size: [1] });
 
 export function Chart({ label, xLabel, x, lines, asBars }: Props) {
-  const { ref, width } = useElementSize<HTMLDivElement>();
+  const { ref: measured, width } = useElementSize<HTMLDivElement>();
+  const box = useRef<HTMLDivElement>(null);
+  const ref = useMergedRef(measured, box);
   const stroke = useComputedColorScheme() === "dark" ? "#c9c9c9" : "#333";
   useEffect(() => {
     if (!width) return;
@@ -51,7 +53,7 @@ export function Chart({ label, xLabel, x, lines, asBars }: Props) {
         ],
       },
       [x, ...lines.map(({ y }) => y)],
-      ref.current!,
+      box.current!,
     );
     return () => chart.destroy();
   }, [width, stroke, JSON.stringify([x, lines])]);

@@ -48,7 +48,7 @@ def cut_deadline_s(cut_time_s: float, grace_s: float) -> float:
     return deadline_s(cut_time_s or UNKNOWN_CUT_S, grace_s)
 
 
-class SessionRequest(TargetedOptions, IntervalOptions, SparseOptions):
+class SessionSettings(TargetedOptions, IntervalOptions, SparseOptions):
     name: Name | None = None
     policy: Literal["targeted", "interval", "sparse", "uniform"] = "targeted"
     scorer: Name | None = None
@@ -70,6 +70,15 @@ class SessionRequest(TargetedOptions, IntervalOptions, SparseOptions):
     grace_s: float = Field(GRACE_S, gt=0, le=1e5)
     """A scan or a cut may take this long, plus three times what it should."""
 
+    def applied(self) -> dict[str, Any]:
+        """As JSON, without the options of the policies that the session does not use."""
+        unused = (each for policy, each in POLICY_OPTIONS.items() if policy != self.policy)
+        return self.model_dump(
+            mode="json", exclude={name for options in unused for name in options.model_fields}
+        )
+
+
+class SessionRequest(SessionSettings):
     @model_validator(mode="after")
     def _options_fit_the_policy(self) -> Self:
         for policy, options in POLICY_OPTIONS.items():
@@ -147,6 +156,8 @@ class SessionInfo(Reply):
     owner: str
     group: str
     kind: str
+    is_simulated: bool = False
+    """Whether the server plays the instrument itself."""
     state: State
     reason: str | None
     created_at: datetime
@@ -220,6 +231,7 @@ class PosteriorInfo(Reply):
     id: int
     slice: int
     tile: int
+    """The sector of the frame that it covers, counted in reading order."""
     round: int
 
 

@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from services.errors import ConflictError, InvalidError
+from services.core.errors import ConflictError, InvalidError
+from services.core.progress import Progress
 from services.files.export import ome_tiff, ome_zarr
-from services.files.export.source import Bands, Progress, Source
+from services.files.export.source import Bands, Source
 from services.files.formats.ome_zarr import is_store
 
 WRITERS = {".zarr": ome_zarr.write, ".tif": ome_tiff.write, ".tiff": ome_tiff.write}

@@ -8,8 +8,8 @@ import numpy as np
 import zarr
 from zarr.codecs import BloscCodec
 
+from services.core.geometry import bin_mean, bin_with
 from services.files.export.source import DTYPES, Bands, Layer, Run, title
-from services.geometry import bin_mean, bin_with
 
 CHUNK_SIDE = 512
 SMALLEST_LEVEL_SIDE = 256

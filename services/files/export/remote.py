@@ -3,8 +3,8 @@
 import numpy as np
 
 from dwellwise import Session
+from services.core.geometry import Rect
 from services.files.export.source import Layer, run_of
-from services.geometry import Rect
 
 
 class RemoteSource:

@@ -7,12 +7,13 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from dwellwise.wire.clean import NOT_MEASURED
-from dwellwise.wire.sessions import ENDED, SCORED_POLICIES, SessionInfo
-from services.errors import ConflictError, InvalidError
-from services.geometry import Rect
+from dwellwise.wire.sessions import ENDED, SCORED_POLICIES, SessionInfo, SessionSettings
+from services.core.errors import ConflictError, InvalidError
+from services.core.geometry import Rect
+from services.core.progress import Progress
+from services.core.stored import as_stored
 
 Layer = Literal["image", "scans", "posterior", "clean", "clean_sd"]
-Progress = Callable[[float], object]
 
 DTYPES: dict[Layer, type] = {
     "image": np.float32,
@@ -50,7 +51,8 @@ def run_of(
     cut_short = stopped_early and has_answers(info.slices_done)
     if not (slices := info.slices_done + cut_short):
         raise ConflictError(f"session {info.id} is {info.state}, and has no slice to export")
-    settings, instrument = info.settings, info.settings["instrument"]
+    settings = as_stored(SessionSettings, info.settings).applied()
+    instrument = settings["instrument"]
     pixel_nm = instrument["pixel_size_nm"]
     layers: tuple[Layer, ...] = ("image", "scans")
     if settings["policy"] in SCORED_POLICIES:
@@ -62,6 +64,7 @@ def run_of(
         voxel_nm=(settings["slice_thickness_nm"], pixel_nm, pixel_nm),
         layers=layers + CLEAN if reconstructed else layers,
         record=info.model_dump(mode="json")
+        | {"settings": settings}
         | {"last_slice_is_partial": cut_short, "reconstructed_slices": reconstructed},
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from services.errors import InvalidError
+from services.core.errors import InvalidError
 from services.files.formats import mrc, npy, ome_zarr, pictures, tiff
 from services.files.planes import Plane, blaming
 

@@ -8,7 +8,7 @@ import mrcfile
 import numpy as np
 from mrcfile import utils
 
-from services.errors import InvalidError
+from services.core.errors import InvalidError
 from services.files.planes import Header, Plane, Raw, planes_of_array, sized, slice_axis_notes
 
 IMOD_STAMP = 1146047817

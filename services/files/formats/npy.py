@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.format import open_memmap
 
-from services.errors import InvalidError
+from services.core.errors import InvalidError
 from services.files.planes import (
     MOST_SAMPLES,
     Header,

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy import zarr  # slow to import, and most stacks are not Zarr
 
 from dwellwise.wire.specimens import MAX_SPECIMEN_SLICE_PIXELS
-from services.errors import InvalidError
+from services.core.errors import InvalidError
 from services.files.planes import Plane, Raw, planes_of_array, sized, slice_axis_notes
 from services.files.units import nanometres
 
@@ -19,7 +20,6 @@ def is_store(path: Path) -> bool:
 
 
 def read(folder: Path) -> list[Plane]:
-    import zarr  # slow to import, and most stacks are not Zarr
 
     node: Any = zarr.open(store=folder, mode="r")
     notes: tuple[str, ...] = ()

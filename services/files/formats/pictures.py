@@ -7,7 +7,7 @@ import imagecodecs
 import numpy as np
 from PIL import Image
 
-from services.errors import InvalidError
+from services.core.errors import InvalidError
 from services.files.planes import Plane, Raw
 
 Image.MAX_IMAGE_PIXELS = None  # Pillow's limit is below a large slice; `Plane` has its own

@@ -13,7 +13,7 @@ from PIL import Image
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
 from dwellwise.wire.base import MAX_SLICES
-from services.errors import InvalidError
+from services.core.errors import InvalidError
 from services.files.formats.tiff_headers import read_header
 from services.files.planes import (
     MOST_SAMPLES,
@@ -43,7 +43,7 @@ def read(file: Path) -> list[Plane]:
     with _open(file) as tiff:
         _require_whole(tiff)
         _require_few_slices(tiff)
-        header, all_series = read_header(tiff), tiff.series
+        header, all_series = read_header(tiff), tiff.series[:]
         notes = []
         if all_series[0].kind == "ome" and len(all_series) > 1:
             notes.append(f"only the first of its {len(all_series)} images is read")

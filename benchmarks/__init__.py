@@ -1,0 +1,1 @@
+"""Timings and figures. `docs/benchmarks.md` and the other pages give their results."""

@@ -1,0 +1,1 @@
+"""The few types that every other part uses: errors, arrays, rectangles and the canvas."""

@@ -1,0 +1,1 @@
+"""Image sessions, in which a microscope scans slice after slice. Start at `loop.py`."""

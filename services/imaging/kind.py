@@ -1,0 +1,53 @@
+"""Image sessions as a kind: their stored settings, their figures, and when one may resume."""
+
+from collections import Counter
+
+from dwellwise.wire.sessions import POLICY_OPTIONS, SessionSettings, Usage
+from models.sessions import SessionRow
+from services.core.errors import ConflictError
+from services.core.stored import as_stored
+from services.numerics.policies.targeted.audit import missed_share
+from services.platform.storage.database import Transaction
+from services.sessions.kinds import Kind
+
+EVERY_OPTION = {
+    name: value for each in POLICY_OPTIONS.values() for name, value in each().model_dump().items()
+}
+
+
+def settings_of(row: SessionRow) -> SessionSettings:
+    return as_stored(SessionSettings, row.settings)
+
+
+def usage_of(row: SessionRow, settings: SessionSettings) -> Usage:
+    tally = Counter(row.tally)
+    instrument, done = settings.instrument, row.slices_done
+    pixels = done * instrument.height * instrument.width
+    cutting_s = min(done, row.slices - 1) * settings.cut_time_s
+    fired = tally["pixel_scans"] + tally["lost_pixel_scans"]
+    return Usage(
+        questions=tally["questions"],
+        lost_exposures=tally["lost_questions"],
+        mean_scans=tally["pixel_scans_done"] / pixels if done else None,
+        instrument_s=instrument.seconds(fired, tally["questions"] + tally["lost_questions"])
+        + cutting_s,
+        uniform_s=instrument.seconds(pixels * settings.full_scans, done) + cutting_s,
+        saved_s=row.saved_s,
+    )
+
+
+def _figures(row: SessionRow) -> dict[str, object]:
+    settings = settings_of(row)
+    missed = missed_share(Counter(row.tally), settings.miss_rate)
+    shown = EVERY_OPTION | row.settings  # replies have one shape, whatever the policy
+    return {"settings": shown, "usage": usage_of(row, settings), "missed_share": missed}
+
+
+def _on_resume(db: Transaction, row: SessionRow) -> None:
+    if row.cut == "doubtful":
+        raise ConflictError("a cut is in doubt: see that it is complete, then confirm it")
+    if row.cut is None:
+        row.claimant = None  # so that a replaced instrument PC can take over
+
+
+IMAGE = Kind("image", "has no pixels", _figures, _on_resume)

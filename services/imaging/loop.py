@@ -1,0 +1,143 @@
+"""The loop: propose → record → scan → store → score → update.
+
+An instrument scans and stores through `Exchange`. The rest is here. An answer is acknowledged as
+soon as it is on disk; the policy's step follows in its own transaction, so the instrument scans on
+while we compute. Sectors step in a fixed order and a step sees only its own rounds' answers, so a
+run asks the same questions however its answers were timed, and whenever it crashed.
+"""
+
+from sqlalchemy import delete, func, select, update
+
+from dwellwise.wire.sessions import SessionSettings
+from models.imaging import PolicyStateRow, QuestionRow, SectorRow
+from models.sessions import EventRow, PosteriorRow, SessionRow
+from services.core.arrays import pack
+from services.imaging.beliefs import belief_after
+from services.imaging.kind import usage_of
+from services.imaging.plans import Policies
+from services.imaging.questions import issue
+from services.imaging.situations import Due, Situations
+from services.imaging.turns import in_turn
+from services.numerics.policies.base import Policy, Step
+from services.platform.storage.database import Transaction
+from services.platform.storage.store import Store, fetch
+from services.sessions.states import add_to_tally, set_state
+
+OPEN_SECTORS = 3  # one under the beam, one being scored, one waiting for either
+
+
+def add_sectors(db: Transaction, session: SessionRow, policy: Policy) -> None:
+    for index, sector in enumerate(policy.sectors):
+        db.add(SectorRow(session_id=session.id, index=index, **sector._asdict()))
+    _open_sectors(db, session)
+
+
+class Loop:
+    def __init__(
+        self, store: Store, session_id: str, settings: SessionSettings, policies: Policies
+    ) -> None:
+        self._store, self._settings, self._policies = store, settings, policies
+        self._situations = Situations(
+            store, session_id, policies.version, settings.instrument.drift_px
+        )
+
+    def step(self) -> bool:
+        """Take the next step if its answers are in, and say whether they were."""
+        if not self._situations.is_due():
+            return False
+        with in_turn():
+            if (due := self._situations.next_due()) is not None:
+                self._take(due)
+        return True
+
+    def _take(self, due: Due) -> None:
+        step = self._policies.step(due)
+        state = step.state if due.ordered is None else None  # an outdated one stays so
+        bundles = {"state": state, "carry": step.carry, "posterior": step.posterior}
+        packed = {name: pack(arrays) for name, arrays in bundles.items() if arrays is not None}
+        with self._store.db.write() as db:
+            session = fetch(db, SessionRow, due.session.id, lock=True)
+            if session.version == due.session.version and session.state == "running":
+                session.version += 1
+                sector = db.merge(due.sector, load=False)
+                self._record(db, session, sector, due, step, packed)
+                self._propose(db, session, sector, due, step)
+
+    def _record(
+        self,
+        db: Transaction,
+        session: SessionRow,
+        sector: SectorRow,
+        due: Due,
+        step: Step,
+        packed: dict[str, bytes],
+    ) -> None:
+        slice = session.slices_done
+        here = {"session_id": session.id, "sector": sector.index}
+        for name, role, read_on in (("state", "state", slice), ("carry", "carried", slice + 1)):
+            if name in packed:
+                key = here | {"role": role, "slice": read_on}
+                db.execute(delete(PolicyStateRow).filter_by(**key))
+                db.add(PolicyStateRow(**key, version=self._policies.version, arrays=packed[name]))
+        if "posterior" in packed:
+            db.add(
+                PosteriorRow(**here, slice=slice, round=sector.round, arrays=packed["posterior"])
+            )
+        if due.answered and (step.scores or self._settings.instrument.drift_px):
+            scored = zip(due.answered, step.scores or [None] * len(due.answered), strict=True)
+            kept = ("session_id", "id", "shift_rows", "shift_columns")
+            belief = belief_after(self._settings, due.situation.sector, step)
+            rows = [
+                {name: getattr(part, name) for name in kept} | {"score": score} | belief
+                for parts, score in scored
+                for part in parts
+            ]
+            db.execute(update(QuestionRow), rows)
+        for message in step.warnings:
+            db.add(EventRow(session_id=session.id, kind="warning", slice=slice, message=message))
+        add_to_tally(session, step.tally)
+
+    def _propose(
+        self, db: Transaction, session: SessionRow, sector: SectorRow, due: Due, step: Step
+    ) -> None:
+        awaited = bool(step.asks or due.situation.pending)
+        sector.round += 1
+        for asks, round in ((step.asks, sector.round), (step.meanwhile, sector.round + awaited)):
+            for ask in asks:
+                db.add_all(issue(ask, session, sector, round, self._settings.instrument))
+        if awaited or step.meanwhile:
+            sector.turn = session.version
+            return
+        sector.turn, sector.done = None, True
+        _tidy_sector(db, session, sector)
+        if not _open_sectors(db, session):
+            _finish_slice(db, session, self._settings)
+
+
+def _open_sectors(db: Transaction, session: SessionRow) -> bool:
+    """Keep the first few unfinished sectors in play, and say whether any is left."""
+    query = select(SectorRow).filter_by(session_id=session.id, done=False).order_by(SectorRow.index)
+    sectors = db.scalars(query.limit(OPEN_SECTORS)).all()
+    for sector in sectors:
+        if sector.turn is None:
+            sector.turn = -1  # a first step needs no answers, so it goes ahead of those that do
+    return bool(sectors)
+
+
+def _tidy_sector(db: Transaction, session: SessionRow, sector: SectorRow) -> None:
+    """A finished sector keeps only its last posterior, and what it carries to the next slice."""
+    here = {"session_id": session.id, "sector": sector.index, "slice": session.slices_done}
+    last = db.scalar(select(func.max(PosteriorRow.id)).filter_by(**here))
+    db.execute(delete(PosteriorRow).filter_by(**here).where(PosteriorRow.id != last))
+    db.execute(delete(PolicyStateRow).filter_by(**here))
+
+
+def _finish_slice(db: Transaction, session: SessionRow, settings: SessionSettings) -> None:
+    session.slices_done += 1
+    session.tally = session.tally | {"pixel_scans_done": session.tally.get("pixel_scans", 0)}
+    usage = usage_of(session, settings)
+    session.saved_s = usage.uniform_s - usage.instrument_s
+    db.execute(update(SectorRow).filter_by(session_id=session.id).values(done=False, round=0))
+    _open_sectors(db, session)
+    if session.slices_done >= session.slices:
+        set_state(db, session, "finished")

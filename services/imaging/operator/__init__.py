@@ -1,0 +1,1 @@
+"""The operator's side of an image session: what can be changed while it runs."""

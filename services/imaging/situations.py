@@ -1,0 +1,153 @@
+"""Rebuilds, from the store, what a policy is shown for its next step."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy import bindparam, exists, select
+from sqlalchemy.orm import aliased
+
+from models.imaging import PolicyStateRow, QuestionRow, SectorRow
+from models.sessions import SessionRow
+from services.core.arrays import Arrays, unpack
+from services.core.canvas import Canvas
+from services.core.geometry import Rect
+from services.imaging.questions import (
+    UNANSWERED,
+    ask_of,
+    awaits_answers,
+    pixels_of,
+    questions_of,
+)
+from services.imaging.slices.merging import add_answer
+from services.numerics.policies.base import Answer, Ask, Situation
+from services.numerics.registration import find_shift
+from services.platform.storage.database import Transaction
+from services.platform.storage.store import Store, fetch
+
+_SECTOR = aliased(SectorRow)
+_NEXT_SECTOR = (
+    select(_SECTOR.index)
+    .where(_SECTOR.session_id == SessionRow.id, _SECTOR.turn.is_not(None))
+    .order_by(_SECTOR.turn, _SECTOR.index)
+    .limit(1)
+)
+_AWAITED = exists().where(
+    QuestionRow.session_id == SessionRow.id,
+    QuestionRow.slice == SessionRow.slices_done,
+    QuestionRow.sector == SectorRow.index,
+    QuestionRow.round == SectorRow.round,
+    QuestionRow.status.in_(UNANSWERED),
+)
+STEP_DUE = (
+    select(SessionRow.id)
+    .filter_by(state="running")
+    .join(SectorRow)
+    .where(SectorRow.index == _NEXT_SECTOR.scalar_subquery(), ~_AWAITED)
+)
+"""The sessions for which `Situations.next_due` has something."""
+_IS_DUE = STEP_DUE.where(SessionRow.id == bindparam("id"))
+
+
+@dataclass(frozen=True)
+class Due:
+    session: SessionRow
+    sector: SectorRow
+    answered: list[list[QuestionRow]]
+    """The questions behind each of the situation's answers."""
+    situation: Situation
+    ordered: list[Ask] | None
+    """Every ask so far, if the sector's state is of another version than the policy reads."""
+
+
+@dataclass(frozen=True)
+class _Kept:
+    """A sector's canvas after a round. Only a cache: without it, the answers are read again."""
+
+    slice: int
+    round: int
+    canvas: Canvas
+    carried: Arrays
+
+
+class Situations:
+    def __init__(self, store: Store, session_id: str, policy_version: int, drift_px: int) -> None:
+        self._store, self._id, self._policy_version = store, session_id, policy_version
+        self._drift_px = drift_px
+        self._kept: dict[int, _Kept] = {}
+
+    def is_due(self) -> bool:
+        with self._store.db.read() as db:
+            return db.scalar(_IS_DUE, {"id": self._id}) is not None
+
+    def next_due(self) -> Due | None:
+        """The next step's situation, once every answer that it waits for is in."""
+        in_play = (
+            select(SectorRow).filter_by(session_id=self._id).where(SectorRow.turn.is_not(None))
+        )
+        with self._store.db.read() as db:
+            session = fetch(db, SessionRow, self._id)
+            sectors = db.scalars(in_play.order_by(SectorRow.turn, SectorRow.index)).all()
+            if session.state != "running" or not sectors:
+                return None
+            sector, slice = sectors[0], session.slices_done
+            asked = questions_of(self._id, slice, sector.index)
+            if awaits_answers(db, self._id, slice, sector.index, sector.round):
+                return None
+            self._kept = {t.index: self._kept[t.index] for t in sectors if t.index in self._kept}
+            kept, state = (
+                self._kept.pop(sector.index, None),
+                self._saved(db, sector, slice, "state"),
+            )
+            if (
+                state is None
+                or kept is None
+                or (kept.slice, kept.round) != (slice, sector.round - 1)
+            ):
+                blank = Canvas(Rect.whole(Rect.of(sector).shape))
+                kept = _Kept(slice, 0, blank, self._saved(db, sector, slice, "carried") or {})
+            live = asked.where(QuestionRow.status.in_(("answered", *UNANSWERED)))
+            rows = db.scalars(live.where(QuestionRow.round > kept.round)).all()
+
+        asks: dict[int, list[QuestionRow]] = {}
+        for row in rows:
+            asks.setdefault(row.ask, []).append(row)
+        place, answered, answers, pending = Rect.of(sector), [], [], []
+        ordered = [ask_of(parts, place) for parts in asks.values()]
+        for parts, ask in zip(asks.values(), ordered, strict=True):
+            if parts[0].round > sector.round:
+                pending.append(ask)
+                continue
+            is_new = parts[0].round == sector.round
+            frames = [self._merge(kept.canvas, place, part, ask, is_new) for part in parts]
+            if is_new:
+                answered.append(parts)
+                answers.append(Answer(ask, _mean(frames, parts)))
+        self._kept[sector.index] = _Kept(slice, sector.round, kept.canvas, kept.carried)
+        situation = Situation(
+            slice, place, kept.canvas, answers, pending, state or {}, kept.carried
+        )
+        return Due(session, sector, answered, situation, ordered if state is None else None)
+
+    def _merge(
+        self, canvas: Canvas, sector: Rect, part: QuestionRow, ask: Ask, is_new: bool
+    ) -> np.ndarray:
+        """A new answer is registered first. The loop saves its shift together with the step."""
+        pixels = pixels_of(part, self._store.blobs)
+        if is_new and self._drift_px:
+            shift = find_shift(canvas, ask.rect, pixels, ask.mask, self._drift_px)
+            part.shift_rows, part.shift_columns = shift
+        add_answer(canvas, sector, part, sector, pixels, ask.mask)
+        return pixels
+
+    def _saved(self, db: Transaction, sector: SectorRow, slice: int, role: str) -> Arrays | None:
+        """None if it was saved under another version of the policy."""
+        if (row := db.get(PolicyStateRow, (self._id, sector.index, slice, role))) is None:
+            return {}
+        return unpack(row.arrays) if row.version == self._policy_version else None
+
+
+def _mean(frames: list[np.ndarray], parts: list[QuestionRow]) -> np.ndarray:
+    if len(frames) == 1:
+        return frames[0]
+    with np.errstate(all="ignore"):  # unlit pixels may hold anything
+        return np.average(frames, axis=0, weights=[float(part.scans) for part in parts])

@@ -1,0 +1,1 @@
+"""A slice's layers, which are derived from its stored answers."""

@@ -1,0 +1,1 @@
+"""The mathematics: policies, posteriors, channels, scorers and designs. No database, no HTTP."""

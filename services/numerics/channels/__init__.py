@@ -1,0 +1,1 @@
+"""How an answer depends on the truth, and how much it tells."""

@@ -1,0 +1,103 @@
+"""What a sector expects of its next slice, from its last ones, and so how it will spend."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dwellwise.wire.sessions import SessionSettings
+from services.core.arrays import Arrays
+from services.core.geometry import Rect
+from services.numerics.policies.targeted.ladder import LADDERS, choose_ladder, rungs
+from services.numerics.policies.targeted.pricing import Price, choose_price
+from services.numerics.scorers.views import CELL
+
+MEMORY = 0.75  # how much of the outlook survives each slice
+SURVEY_NOISE = 1.2  # of a cell, in units of contrast
+
+
+@dataclass(frozen=True)
+class Outlook:
+    census: np.ndarray
+    """Of recent final posteriors. It starts as the scorer's, on its held-out labels."""
+    noise: float
+    """`Levels.noise`."""
+    cost: float
+    """Of a recent slice in scans per pixel, commands included; 0 before the first."""
+    change: float
+    """Between recent slices: `memory.Link.change`."""
+    alarm: float = 0.0
+    """Raised to 1 by an audit's find."""
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Outlook:
+        return cls(arrays["census"], *arrays["outlook"].tolist())
+
+    def to_arrays(self) -> Arrays:
+        figures = [self.noise, self.cost, self.change, self.alarm]
+        return {"census": self.census, "outlook": np.array(figures)}
+
+    def after(self, slice: Outlook) -> Outlook:
+        return replace(
+            slice,
+            census=MEMORY * self.census + (1 - MEMORY) * slice.census,
+            cost=MEMORY * (self.cost or slice.cost) + (1 - MEMORY) * slice.cost,
+            alarm=max(slice.alarm, 0.9 * self.alarm),
+        )
+
+
+class Terms:
+    """A sector's costs and limits, in scans per pixel."""
+
+    def __init__(self, settings: SessionSettings, sector: Rect, outlook: Outlook) -> None:
+        self._settings, self._outlook = settings, outlook
+        instrument = settings.instrument
+        self.overhead = instrument.seconds(0, 1) / instrument.seconds(sector.pixels, 0)
+        self.allowance = allowance(settings)
+        # Before the first slice, guess that a top-up takes twice the targets' area.
+        self.cost = outlook.cost or settings.full_scans / 15 + 5 * self.overhead
+
+    def adapting_pays(self) -> bool:
+        """Whether a survey and top-ups should beat the full dose everywhere."""
+        full = self._settings.full_scans
+        uniform = full + self.overhead * len(self._settings.instrument.split_scans(full))
+        if uniform > self.allowance:
+            return True
+        if self._outlook.cost:
+            return self._outlook.cost < 0.9 * uniform
+        return self.overhead < 0.05 * uniform
+
+    def survey_scans(self) -> int:
+        settings, outlook = self._settings, self._outlook
+        # What the scorer needs, which is more where the last slice is no help.
+        needed = (outlook.noise / CELL / SURVEY_NOISE * (1 + 0.4 * min(outlook.change, 1))) ** 2
+        # What the slice can afford. A box drawn wrong costs a command to mend; a mask does not.
+        afforded = self.cost * (0.055 if settings.instrument.masks else 0.3)
+        scans = min(math.sqrt(needed * afforded), settings.full_scans / 4, self.allowance / 4)
+        return max(
+            settings.instrument.split_scans(max(round(scans), 1))[0], settings.background_scans
+        )
+
+    def doses_and_price(self, survey: int) -> tuple[np.ndarray, Price]:
+        settings, census = self._settings, self._outlook.census
+        doses = rungs(LADDERS[-2], survey, settings.full_scans)
+
+        def priced(doses: np.ndarray, fixed: float) -> Price:
+            return choose_price(census, doses, settings.miss_rate, fixed, self.allowance)
+
+        if not settings.instrument.masks:
+            # Most of what boxes cost is their corners and commands, which no pixel's dose explains.
+            return doses, priced(doses, 0.7 * self.cost)
+        doses = choose_ladder(
+            census, priced(doses, len(doses) * self.overhead), survey, self.overhead
+        )
+        return doses, priced(doses, len(doses) * self.overhead)
+
+
+def allowance(settings: SessionSettings) -> float:
+    """The scans per pixel, commands included, that the time budget leaves for each slice."""
+    if settings.time_budget_h is None:
+        return math.inf
+    slices, instrument = settings.slices or 1, settings.instrument
+    seconds = (settings.time_budget_h * 3600 - (slices - 1) * settings.cut_time_s) / slices
+    return seconds / instrument.seconds(instrument.height * instrument.width, 0)

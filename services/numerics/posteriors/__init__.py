@@ -1,0 +1,1 @@
+"""Beliefs about where the targets are."""

@@ -1,0 +1,1 @@
+"""Models that read noisy pixels as evidence of a target."""

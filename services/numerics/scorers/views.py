@@ -1,0 +1,65 @@
+"""What the neural scorer sees: binned pixels and their noise, free of the detector's units."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from services.core.canvas import Canvas
+from services.core.geometry import bin_mean, bin_with
+
+CELL = 2  # pixels a side
+UNSEEN = 1e4  # the variance of a cell that no scan has reached
+
+
+class Levels(NamedTuple):
+    """How one sector reads on the detector."""
+
+    mean: float
+    contrast: float
+    """The tissue's own standard deviation, without the noise."""
+    noise: float
+    """One scan's standard deviation at a pixel, in units of contrast."""
+
+    def scans_for(self, cell_noise: float) -> float:
+        return (self.noise / CELL / cell_noise) ** 2
+
+
+class View(NamedTuple):
+    """One value per cell, in units of contrast about the mean."""
+
+    pixels: np.ndarray
+    variance: np.ndarray
+
+    def fused(self, other: View) -> View:
+        """Combine two independent views of the same tissue."""
+        share = self.variance / (self.variance + other.variance)
+        return View(self.pixels + share * (other.pixels - self.pixels), share * other.variance)
+
+
+def row_covariance(cells: np.ndarray) -> float:
+    """Covariance of each row with the next. Noise runs along scan lines, so it drops out."""
+    return float((cells[1:] * cells[:-1]).sum()) / max(cells[1:].size, 1)
+
+
+def measure_levels(image: np.ndarray, scans: int, lit: np.ndarray | None = None) -> Levels:
+    """From an image that got `scans` wherever it is `lit`. A blank image has no contrast."""
+    share = 1.0 if lit is None else float(lit.mean())
+    mean = float(np.mean(image, dtype=np.float64, where=True if lit is None else lit))
+    centred = (image - mean).astype(np.float32)
+    if lit is not None:
+        centred[~lit] = 0
+    contrast = (max(row_covariance(bin_mean(centred, CELL)), 0) / share) ** 0.5
+    # Averaging along the line first counts line-correlated noise as the network feels it.
+    run = 8
+    runs = sum(centred[:, at : image.shape[1] // run * run : run] for at in range(run))
+    bends = np.diff(np.asarray(runs, np.float64), 2, axis=0)
+    variance = float((bends**2).sum()) / max(bends.size, 1) / (6 * run) / share
+    return Levels(mean, contrast, (variance * scans) ** 0.5 / contrast if contrast else 0.0)
+
+
+def view_of(canvas: Canvas, levels: Levels) -> View:
+    scans = bin_with(np.add, canvas.scans, CELL)
+    seen, weight = scans > 0, np.maximum(scans, 1).astype(np.float32)
+    grey = (bin_with(np.add, canvas.total, CELL) / weight - levels.mean).astype(np.float32)
+    variance = np.where(seen, max(levels.noise, 1e-3) ** 2 / weight, np.float32(UNSEEN))
+    return View(grey * seen / levels.contrast, variance)

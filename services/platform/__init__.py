@@ -1,0 +1,1 @@
+"""What any server needs, and knows no microscopy: storage, jobs, keys, signals and telemetry."""

@@ -1,0 +1,1 @@
+"""Keys, groups, and the record of actions."""

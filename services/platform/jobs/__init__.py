@@ -1,0 +1,1 @@
+"""Background work, each attempt in a process of its own, here or on a Dask worker."""

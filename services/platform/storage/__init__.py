@@ -1,0 +1,1 @@
+"""The database and the blobs, and the leases that replicas hold in them."""

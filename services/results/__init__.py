@@ -1,0 +1,1 @@
+"""What users take from image sessions: pictures, exports, reports, the clean view and reviews."""

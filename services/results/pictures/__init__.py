@@ -1,0 +1,1 @@
+"""PNG pictures of sessions and specimens, for a viewer."""

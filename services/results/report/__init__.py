@@ -1,0 +1,1 @@
+"""A session's printable report, and tables of sessions and slices."""

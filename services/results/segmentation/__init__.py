@@ -1,0 +1,1 @@
+"""The targets of an acquired stack as objects in 3D."""

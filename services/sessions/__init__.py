@@ -1,0 +1,1 @@
+"""What sessions of every kind share: states, events, answers, lists and the webhook."""

@@ -1,0 +1,1 @@
+"""Image stacks that users upload, with their masks and paint."""

@@ -1,0 +1,1 @@
+"""Named scorers: their registry, the job that trains them, and their predictions."""
