@@ -14,4 +14,4 @@ ENV PATH=/opt/dwellwise/bin:$PATH DWELLWISE_DATA_DIR=/data
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
-CMD ["dwellwise", "serve", "--host", "0.0.0.0", "--no-link"]
+CMD ["dwellwise", "serve", "--host", "0.0.0.0"]

@@ -34,7 +34,7 @@ x-health: &health
 services:
   server:
     <<: *dwellwise
-    command: [dwellwise, serve, --no-link]
+    command: [dwellwise, serve]
     environment:
       <<: [*store, *cluster]
       DWELLWISE_HOST: 0.0.0.0

@@ -33,7 +33,7 @@ def work(settings: Settings) -> None:
         raise InvalidError("a worker needs the server's PostgreSQL in DWELLWISE_DATABASE_URL")
     if not any((slots := settings.capacity().slots).values()):
         raise InvalidError("with no long jobs and no short ones, a worker has nothing to do")
-    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    store.prepare_folder()
     with ExitStack() as stack:
         stack.callback(store.db.close)
         store.db.migrate()

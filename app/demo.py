@@ -37,7 +37,9 @@ def run(picture: Path, slices: int) -> None:
             port=0,
         )
         with serving_in_background(settings) as url, Client(url, key) as client:
-            console.print(f"Dashboard: {url}{client.sign_in_link()}", markup=False, soft_wrap=True)
+            if sys.stdout.isatty():  # a log must not hold an admin's link
+                link = url + client.sign_in_link()
+                console.print(f"Dashboard: {link}", markup=False, soft_wrap=True)
             for policy in ("uniform", "interval", "targeted"):
                 session = client.create_session(
                     name=f"Demo: {policy}", policy=policy, slices=slices, full_scans=FULL_SCANS

@@ -48,7 +48,6 @@ class _Server(uvicorn.Server):
 
 @contextmanager
 def _prepared(settings: Settings, on_listening: Callable[[int], None]) -> Iterator[_Server]:
-    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     services = Services(settings, JOB_KINDS)
     with services.running():
         logs.hide(key := admin_key(settings))
@@ -70,8 +69,8 @@ def _prepared(settings: Settings, on_listening: Callable[[int], None]) -> Iterat
         yield _Server(config, on_listening, app)
 
 
-def serve(settings: Settings, announce: Callable[[str, str], None]) -> None:
-    """Serve until interrupted. `announce` gets the URL, and the link that signs a browser in."""
+def serve(settings: Settings, announce: Callable[[str, Callable[[], str]], None]) -> None:
+    """Serve until interrupted. `announce` gets the URL, and what makes a sign-in link."""
     logs.start(settings.log_level)
     with ExitStack() as stack:
 
@@ -79,7 +78,7 @@ def serve(settings: Settings, announce: Callable[[str, str], None]) -> None:
             gc.freeze()  # or each full collection would walk the imports, and stall all for 0.2 s
             write_private(local.key_file(port), admin_key(settings))
             stack.callback(local.key_file(port).unlink, missing_ok=True)
-            announce(url := settings.url(port), url + server.state.keyring.new_link())
+            announce(url := settings.url(port), lambda: url + server.state.keyring.new_link())
 
         server = stack.enter_context(_prepared(settings, on_listening))
         # After its own shutdown, uvicorn raises the signal that it caught again.

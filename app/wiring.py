@@ -29,6 +29,7 @@ from services.platform.jobs.kinds import JobKinds
 from services.platform.jobs.queue import Jobs
 from services.platform.signals import Signals
 from services.platform.storage.leases import Leases
+from services.platform.storage.scratch import clear_scratch
 from services.platform.storage.store import Store
 from services.results.exports.downloads import Downloads
 from services.results.pictures.drawing import Pictures
@@ -52,25 +53,24 @@ class Part(Protocol):
 
 class Services:
     def __init__(self, settings: Settings, job_kinds: JobKinds) -> None:
-        self.store = store = Store(settings.location())
+        self.store = store = Store(settings.location(), int(settings.min_free_mb * 1e6))
         self.signals = Signals(store.db)
-        self.leases = Leases(store.db)
+        self.leases = Leases(store.db, store.replica_id)
         self.specimens = Specimens(store)
         self.jobs = Jobs(store, self.leases, settings.capacity(), job_kinds)
         self.scorers = ScorerRegistry(store, self.specimens, self.jobs)
         self.sessions = Sessions(store, self.signals, SESSION_KINDS)
-        self.instruments = InstrumentRegistry(store)
+        self.instruments = InstrumentRegistry(store, self.signals)
         self.setup = Setup(self.specimens, self.scorers, self.instruments)
         self.exchange = Exchange(store, self.signals)
         self.handshake = Handshake(self.sessions)
         self.controls = Controls(self.sessions, self.specimens)
         runners = Runners(self.exchange, self.sessions, self.specimens)
-        reserve_bytes = int(settings.min_free_mb * 1e6)
         self.supervisor = Supervisor(
-            store, self.signals, self.leases, self.sessions, runners, self.setup, reserve_bytes
+            store, self.signals, self.leases, self.sessions, runners, self.setup
         )
         self.paintings = Paintings(store, self.specimens)
-        self.uploads = Uploads(store, self.specimens, self.paintings, reserve_bytes)
+        self.uploads = Uploads(store, self.specimens, self.paintings)
         self.predictions = Predictions(self.specimens, self.scorers)
         self.review = Review(store)
         self.steering = Steering(store, self.sessions, self.setup)
@@ -84,6 +84,8 @@ class Services:
         webhook = Webhook(store, address, settings.heartbeat_s)
         self._chores = [
             Chore("sweep", self.supervisor.sweep),
+            Chore("trash", store.trash.empty),
+            Chore("ballast", store.ballast.refill),
             Chore("watchdog", Watchdog(store, self.sessions).look, self.leases),
             Chore("webhook", webhook.deliver, self.leases),
         ]
@@ -92,6 +94,7 @@ class Services:
     def running(self) -> Iterator[None]:
         """Migrate the store, and keep its sessions and jobs going until the block ends."""
         data_dir = self.store.location.data_dir
+        self.store.prepare_folder()
         with ExitStack() as stack:
             if not self.store.db.is_shared:
                 try:
@@ -103,7 +106,9 @@ class Services:
             stack.callback(self.store.db.close)
             self.store.db.migrate()
             self.store.seal()
-            self.uploads.clear()
+            clear_scratch(data_dir)
+            self.store.ballast.refill()
+            self.store.db.shrink()
             heart = [Chore("heartbeat", self.leases.beat)] if self.store.db.is_shared else []
             parts: tuple[Part, ...] = (
                 self.leases,

@@ -147,10 +147,10 @@ def main(measurements: list[Callable[[Client, BrowserContext, ServerProcess], No
             )
             browser = chromium.new_context(viewport={"width": 1360, "height": 900})
             browser.add_init_script(PROBE)
-            with browser.new_page() as page:
-                page.goto(server.process.stdout.readline().split()[-1])
-                page.get_by_text("No sessions yet").wait_for()
             with Client(server.url, KEY) as client:
+                with browser.new_page() as page:
+                    page.goto(server.url + client.sign_in_link())
+                    page.get_by_text("No sessions yet").wait_for()
                 for measure in measurements:
                     measure(client, browser, server)
         finally:

@@ -17,7 +17,7 @@ import numpy as np
 from app.server import serve
 from app.settings import Settings
 from dwellwise import Client, DwellwiseError, Scan, Session, npy
-from dwellwise.bridge import run_bridge
+from dwellwise.bridge import Bridge
 from dwellwise.hardware import Hardware
 from dwellwise.outbox import DiskOutbox
 from dwellwise.wire.base import MAX_SLICES
@@ -99,7 +99,7 @@ def be_the_server(folder: Path, port: int) -> None:
 
 def be_the_bridge(folder: Path, url: str) -> None:
     with Client(url, KEY) as client, Hardware(lambda: Block(folder)) as hardware:
-        run_bridge(client.connection, "sem", hardware, Receipts(folder), threading.Event())
+        Bridge(client.connection, "sem", hardware, Receipts(folder), threading.Event()).run()
 
 
 class Lab:
@@ -164,7 +164,7 @@ def torment(folder: Path, kills: int, bridged: bool, seed: int) -> dict[str, int
                 eventually(lambda: client.connection.get("/instruments"))
                 instrument = {"driver": "bridge", "name": "sem"}
             session = client.create_session(
-                instrument=instrument, slices=MAX_SLICES, scorer=SYNTHETIC_SCORER
+                instrument=instrument, slices=MAX_SLICES, full_scans=600, scorer=SYNTHETIC_SCORER
             )
             _kill_repeatedly(lab, session, kills, ["server", "bridge"][: 1 + bridged], seed)
             eventually(lambda: session.finish() or True)

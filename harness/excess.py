@@ -35,12 +35,12 @@ class Excess(NamedTuple):
 
 
 @contextmanager
-def capped_server(home):
-    """One that may take `HEADROOM_BYTES` beyond what it holds at its start (Linux)."""
+def capped_server(home, headroom_bytes=HEADROOM_BYTES):
+    """One that may take so many bytes beyond what it holds at its start (Linux)."""
     server = ServerProcess(home, DWELLWISE_LOG_LEVEL="error")
     server.start()
     try:
-        cap = psutil.Process(server.process.pid).memory_info().data + HEADROOM_BYTES
+        cap = psutil.Process(server.process.pid).memory_info().data + headroom_bytes
         resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, cap))
         with httpx.Client(
             base_url=f"{server.url}/v1", headers=bearer(KEY), trust_env=False, timeout=60
@@ -73,6 +73,15 @@ def excesses():
         ),
         "A million bad weights": body(
             422, "weights", "/localisations", {"prior": {"weights": [[-1] * 1024] * 1024}}
+        ),
+        "Five million dwell times of 0": body(
+            422, "dwells_ns", "/forecasts", {"instrument": external(dwells_ns=[0] * 5 * 10**6)}
+        ),
+        "A dose of 50,000 commands": body(
+            422,
+            "50000 commands",
+            "/sessions",
+            UNIFORM | {"full_scans": 50_000, "instrument": external(max_dwell_ns=50)},
         ),
         "A frame of 32,769²": body(422, "32768", "/sessions", UNIFORM | wide),
         "100,001 slices": body(422, "100000", "/sessions", UNIFORM | {"slices": 100_001}),

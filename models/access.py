@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import ForeignKey, Index
+from sqlalchemy import ForeignKey, Index, false
 from sqlalchemy.orm import Mapped, mapped_column
 
 from models.base import Base, new_id, now
@@ -20,6 +20,8 @@ class KeyRow(Base):
     group: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
     revoked_at: Mapped[datetime | None]
+    is_suspended: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """It came back from a backup, which cannot know whether it was revoked later."""
 
 
 class PassRow(Base):

@@ -2,10 +2,10 @@
 
 import uuid
 from datetime import UTC, datetime
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
 from sqlalchemy import JSON, DateTime, Dialect, Double, ForeignKey, MetaData, String, TypeDecorator
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy.orm import DeclarativeBase, Mapped, MappedColumn, mapped_column
 
 
 def now() -> datetime:
@@ -36,7 +36,9 @@ class BlobKey(TypeDecorator[str]):
     cache_ok = True
 
 
-Blob = Annotated[str, mapped_column(BlobKey)]
+def blob_key(holds: str) -> MappedColumn[Any]:
+    """`holds` names the blob for a user, with the row's other columns in braces."""
+    return mapped_column(BlobKey, info={"holds": holds})
 
 
 class Base(DeclarativeBase):

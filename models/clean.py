@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from models.base import Base, Blob
+from models.base import Base, blob_key
 from models.sessions import SessionId
 
 
@@ -12,5 +12,7 @@ class CleanSectorRow(Base):
     session_id: Mapped[SessionId] = mapped_column(primary_key=True)
     slice: Mapped[int] = mapped_column(primary_key=True)
     sector: Mapped[int] = mapped_column(primary_key=True)
-    mean_blob: Mapped[Blob]
-    sd_blob: Mapped[Blob]
+    mean_blob: Mapped[str] = blob_key("the clean view of slice {slice} of session {session_id}")
+    sd_blob: Mapped[str] = blob_key(
+        "the clean view's error on slice {slice} of session {session_id}"
+    )

@@ -3,10 +3,10 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Index
+from sqlalchemy import Index, false
 from sqlalchemy.orm import Mapped, mapped_column
 
-from models.base import Asked, Base, Blob
+from models.base import Asked, Base, blob_key
 from models.sessions import SessionId
 
 
@@ -42,7 +42,9 @@ class QuestionRow(Asked, Base):
     """The dose ledger: set before the beam fires, or else when its pixels arrive."""
     failure: Mapped[str | None]
     refocus: Mapped[bool] = mapped_column(default=False)
-    blob: Mapped[Blob | None]
+    blob: Mapped[str | None] = blob_key(
+        "the answer to question {id} on slice {slice} of session {session_id}"
+    )
     """A failed question's is kept too, but is no part of the image."""
     shift_rows: Mapped[int] = mapped_column(default=0)
     shift_columns: Mapped[int] = mapped_column(default=0)
@@ -87,10 +89,15 @@ class PolicyStateRow(Base):
 
 
 class InstrumentRow(Base):
-    """What a bridge last announced."""
+    """What a bridge last announced, and the state that outlasts the instrument's sessions."""
 
     __tablename__ = "instruments"
 
     name: Mapped[str] = mapped_column(primary_key=True)
     capabilities: Mapped[dict[str, Any]]
     announced_at: Mapped[datetime]
+    claimant: Mapped[str | None]
+    """The only bridge that may fire or cut."""
+    face: Mapped[int] = mapped_column(default=0, server_default="0")
+    """Rises whenever other tissue may come under the beam. The bridge keeps its own copy."""
+    cut_in_doubt: Mapped[bool] = mapped_column(default=False, server_default=false())

@@ -18,7 +18,7 @@ class PaintRow(Base):
     target_pixels: Mapped[int]
     background_pixels: Mapped[int]
     arrays: Mapped[bytes] = mapped_column(deferred=True)
-    """Holds `paint`. Strokes compress to little, so a row can be replaced in one transaction."""
+    """See `specimens.paint`. Strokes compress well, so one transaction can replace a row."""
 
 
 class MarkRow(Base):

@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from models.base import Asked, Base, Blob, Owned
+from models.base import Asked, Base, Owned, blob_key
 
 
 class SeriesRow(Owned, Base):
@@ -25,7 +25,7 @@ class SeriesSliceRow(Base):
         ForeignKey("series.id", ondelete="CASCADE"), primary_key=True
     )
     number: Mapped[int] = mapped_column(primary_key=True)
-    blob: Mapped[Blob]
+    blob: Mapped[str] = blob_key("slice {number} of series {series_id}")
     """Centred k-space."""
 
 
@@ -34,7 +34,7 @@ class LineQuestionRow(Asked, Base):
 
     lines: Mapped[list[int]]
     gain: Mapped[float | None]
-    blob: Mapped[Blob | None]
+    blob: Mapped[str | None] = blob_key("the answer to question {id} of session {session_id}")
     """The answer, as received."""
     bound: Mapped[float | None]
     """Of the posterior that followed the answer."""

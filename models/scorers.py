@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from models.base import Base, Blob, Owned
+from models.base import Base, Owned, blob_key
 from models.jobs import JobRow
 
 
@@ -17,7 +17,7 @@ class ScorerRow(Owned, Base):
     pixel_size_nm: Mapped[float | None]
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"))
     job: Mapped[JobRow] = relationship(lazy="joined")
-    blob: Mapped[Blob | None]
+    blob: Mapped[str | None] = blob_key("the scorer {name!r}")
     summary: Mapped[dict[str, Any]] = mapped_column(default=dict)
 
     @property

@@ -55,6 +55,10 @@ class SessionRow(Owned, Base):
     """The slice under the beam. Null unless the instrument confirms its cuts."""
     cut: Mapped[str | None]
     """`begun` or `doubtful` while the surface is on its way to the next slice."""
+    is_face_lost: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """The instrument has gone on past `surface`, so the session can never run again."""
+    drift_px: Mapped[int] = mapped_column(default=0, server_default="0")
+    """What registration has found, where that is more than the instrument declared."""
     damage_limit_scans: Mapped[int | None]
     last_frame: Mapped[str | None]
     """The fingerprint of the last good answer."""

@@ -3,7 +3,7 @@
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from models.base import Base, Blob, Owned
+from models.base import Base, Owned, blob_key
 
 
 class SpecimenRow(Owned, Base):
@@ -26,7 +26,7 @@ class PlaneRow(Base):
     )
     layer: Mapped[str] = mapped_column(primary_key=True)
     slice: Mapped[int] = mapped_column(primary_key=True)
-    blob: Mapped[Blob]
+    blob: Mapped[str] = blob_key("the {layer} of slice {slice} of specimen {specimen_id}")
     labels: Mapped[list[int]]
     """The values that a mask holds."""
     source: Mapped[str | None]

@@ -15,6 +15,7 @@ from services.platform.jobs.queue import Jobs
 from services.platform.storage.store import Location, Store
 from tests.support.bridges import Bridge
 from tests.support.facility import running_facility
+from tests.support.webhook import listening
 from tests.support.workflow import serving
 
 
@@ -118,6 +119,12 @@ def store(own, tmp_path):
     opened = Store(Location(tmp_path / "data"))
     yield opened
     opened.db.close()
+
+
+@pytest.fixture
+def hook():
+    with listening() as server:
+        yield server
 
 
 @pytest.fixture(autouse=True)

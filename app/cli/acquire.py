@@ -9,6 +9,7 @@ lazy import tifffile
 from app.cli.following import follow, report_end, show_session
 from app.cli.requests import (
     Assignments,
+    FullScans,
     Instrument,
     Name,
     Policy,
@@ -46,6 +47,7 @@ def reference(
     slices: Annotated[int, typer.Option(min=1, max=100, help="How many to acquire.")] = 3,
     name: Name = None,
     instrument: Instrument = None,
+    full_scans: FullScans = None,
     settings: SettingsFile = None,
     assignments: Assignments = None,
     as_json: AsJson = False,
@@ -53,7 +55,13 @@ def reference(
     """Scan a few slices at the full dose, make a specimen of them, and print its id."""
 
     request = session_request(
-        settings, assignments, instrument, name=name, slices=slices, policy="uniform"
+        settings,
+        assignments,
+        instrument,
+        name=name,
+        slices=slices,
+        full_scans=full_scans,
+        policy="uniform",
     )
     if out:  # before any slice is cut
         out.mkdir(parents=True, exist_ok=True)
@@ -78,6 +86,7 @@ def forecast(
     scanned_share: Share = None,
     slices: Slices = None,
     instrument: Instrument = None,
+    full_scans: FullScans = None,
     settings: SettingsFile = None,
     assignments: Assignments = None,
     as_json: AsJson = False,
@@ -85,7 +94,7 @@ def forecast(
     """Show what `acquire` with these options would take. Nothing is scanned."""
 
     chosen = {"scorer": scorer, "policy": policy, "scanned_share": scanned_share, "slices": slices}
-    request = session_request(settings, assignments, instrument, **chosen)
+    request = session_request(settings, assignments, instrument, full_scans=full_scans, **chosen)
     with Client() as client:
         expected = client.forecast(**request)
     facts = {
@@ -108,6 +117,7 @@ def acquire(
     slices: Slices = None,
     name: Name = None,
     instrument: Instrument = None,
+    full_scans: FullScans = None,
     settings: SettingsFile = None,
     assignments: Assignments = None,
     wait: Annotated[bool, typer.Option(help="Follow it, or return once it has started.")] = True,
@@ -116,7 +126,9 @@ def acquire(
     """Start a session. Exits with 4 if it pauses, and 5 if it is cancelled or fails."""
 
     chosen = {"scorer": scorer, "policy": policy, "scanned_share": scanned_share, "slices": slices}
-    request = session_request(settings, assignments, instrument, name=name, **chosen)
+    request = session_request(
+        settings, assignments, instrument, name=name, full_scans=full_scans, **chosen
+    )
     with Client() as client:
         session = client.create_session(**request)
         if not wait:

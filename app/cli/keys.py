@@ -8,6 +8,7 @@ import typer
 
 from app.cli.terminal import AsJson, show, tell
 lazy from dwellwise import Client
+lazy from dwellwise.wire.access import KeyInfo
 
 keys = typer.Typer(help="Make and revoke keys, and see who did what.", no_args_is_help=True)
 commands = typer.Typer()
@@ -48,7 +49,7 @@ def list_keys(limit: int = 1000, offset: int = 0, as_json: AsJson = False) -> No
     with Client() as client:
         found = client.keys(limit, offset)
     rows = [
-        (k.id, _when(k.created_at), _when(k.revoked_at), k.role, k.group or EVERY_GROUP, k.name)
+        (k.id, _when(k.created_at), _ending(k), k.role, k.group or EVERY_GROUP, k.name)
         for k in found
     ]
     show(found, as_json, [("ID", "MADE", "REVOKED", "ROLE", "GROUP", "NAME"), *rows])
@@ -64,6 +65,24 @@ def revoke(
     with Client() as client:
         ended = client.revoke_key(id)
     show(ended, as_json, [(f"Revoked the {ended.role} key of {ended.name}",)])
+
+
+@keys.command()
+def reinstate(
+    ids: Annotated[list[str], typer.Argument(help="The keys' ids, from `keys list`.")],
+    as_json: AsJson = False,
+) -> None:
+    """Make keys work again that a restore has suspended."""
+    with Client() as client:
+        found = [client.reinstate_key(id) for id in ids]
+    show(found, as_json, [(f"Reinstated the {each.role} key of {each.name}",) for each in found])
+
+
+@keys.command()
+def link() -> None:
+    """Print a new link that signs a browser in with your key's rights."""
+    with Client() as client:
+        typer.echo(client.connection.url + client.sign_in_link())
 
 
 @keys.command()
@@ -92,6 +111,10 @@ def record(
         found = client.actions(who, subject, before, limit)
     rows = [(a.id, _when(a.at), a.who, a.group, a.action, a.subject) for a in found]
     show(found, as_json, [("NO.", "WHEN", "WHO", "GROUP", "ACTION", "SUBJECT"), *rows])
+
+
+def _ending(key: KeyInfo) -> str | None:
+    return _when(key.revoked_at) or ("(suspended)" if key.is_suspended else None)
 
 
 def _when(at: datetime | None) -> str | None:

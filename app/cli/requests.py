@@ -17,6 +17,10 @@ Share = Annotated[
     typer.Option(metavar="SHARE", help="Of the pixels, for the sparse policy. [default: 0.25]"),
 ]
 Slices = Annotated[int | None, typer.Option(min=1, help="How many to acquire.")]
+FullScans = Annotated[
+    int | None,
+    typer.Option(min=1, help="The full dose, which a bridged instrument needs. [default: 600]"),
+]
 Instrument = Annotated[
     str | None, typer.Option(metavar="NAME", help="A bridge's name. [default: the simulated SEM]")
 ]

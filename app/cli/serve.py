@@ -1,5 +1,7 @@
 """`dwellwise serve`."""
 
+import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -31,9 +33,7 @@ def serve(
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="[default: 8000]")] = None,
     tls_cert: Annotated[Path | None, typer.Option(help="Serve HTTPS with this PEM chain.")] = None,
     tls_key: Annotated[Path | None, typer.Option(help="Its private key, if kept apart.")] = None,
-    link: Annotated[
-        bool, typer.Option(help="Print a link that signs in. Not where the output is logged.")
-    ] = True,
+    link: Annotated[bool, typer.Option(help="At a terminal, print a link that signs in.")] = True,
 ) -> None:
     """Run the server and its dashboard."""
 
@@ -42,8 +42,9 @@ def serve(
     )
     key = "DWELLWISE_API_KEY" if settings.api_key else settings.data_dir / "api-key"
 
-    def announce(url: str, sign_in: str) -> None:
-        page = sign_in if link else url
+    def announce(url: str, new_link: Callable[[], str]) -> None:
+        is_private = link and sys.stdout.isatty()  # a log must not hold an admin's link
+        page = new_link() if is_private else f"{url} (`dwellwise keys link` signs you in)"
         typer.echo(f"Serving {url} (API: {url}/docs; key: {key})\nDashboard: {page}")
 
     server.serve(settings, announce)

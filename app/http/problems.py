@@ -1,6 +1,5 @@
 """Every error becomes an RFC 9457 problem document here."""
 
-import errno
 from collections.abc import Mapping
 from http import HTTPStatus
 
@@ -21,6 +20,7 @@ STATUSES = {
     errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
     errors.ConflictError: 409,
+    errors.DamagedError: 409,
     errors.TooLargeError: 413,
     errors.TooOftenError: 429,
 }
@@ -70,6 +70,6 @@ def add_handlers(app: FastAPI) -> None:
 
     @app.exception_handler(Exception)
     async def broken(_: Request, error: Exception) -> JSONResponse:
-        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-            return problem(507, "the server's disk is full; nothing of this request was kept")
+        if errors.is_full(error):
+            return problem(507, "the server's storage is full; nothing of this request was kept")
         return problem(500, "the server met an error; its log has the details")

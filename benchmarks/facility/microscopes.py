@@ -7,7 +7,7 @@ import zlib
 import numpy as np
 
 from dwellwise import Capabilities, Client, Scan
-from dwellwise.bridge import run_bridge
+from dwellwise.bridge import Bridge
 from dwellwise.hardware import Hardware
 from dwellwise.outbox import Outbox
 from dwellwise.wire.instruments import Noise
@@ -83,11 +83,13 @@ class Microscope:
         while name not in [each["name"] for each in client.connection.get("/instruments")]:
             time.sleep(0.1)
         instrument = {"driver": "bridge", "name": name}
-        self.session = client.create_session(scorer=scorer, slices=1000, instrument=instrument)
+        self.session = client.create_session(
+            scorer=scorer, slices=1000, full_scans=600, instrument=instrument
+        )
 
     def _bridge(self, url: str, key: str, name: str) -> None:
         with Client(url, key) as client, Hardware(lambda: self.block) as hardware:
-            run_bridge(client.connection, name, hardware, self._receipts, self._stop)
+            Bridge(client.connection, name, hardware, self._receipts, self._stop).run()
 
     def stop(self) -> None:
         self._stop.set()

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from dwellwise import local
 from dwellwise.adapters import find_adapter
-from dwellwise.bridge import run_bridge
+from dwellwise.bridge import Bridge
 from dwellwise.conformance import conform
 from dwellwise.connection import Connection, DwellwiseError
 from dwellwise.hardware import Hardware
@@ -59,7 +59,12 @@ def _parser() -> argparse.ArgumentParser:
     bridge.add_argument("--url", help="the server (default: DWELLWISE_URL)")
     bridge.add_argument("--ca-file", type=Path, help="trust this authority's certificates alone")
     bridge.add_argument(
-        "--state-dir", type=Path, help="for unsent answers (default: ~/.dwellwise/bridges/NAME)"
+        "--state-dir",
+        type=Path,
+        help="for its memory of cuts and unsent answers (default: ~/.dwellwise/bridges/NAME)",
+    )
+    bridge.add_argument(
+        "--replace", metavar="ID", help="take the instrument over from this bridge, on another PC"
     )
     bridge.set_defaults(run=_bridge)
 
@@ -100,7 +105,7 @@ def _bridge(arguments: argparse.Namespace) -> None:
         _stop_requests() as stop,
         open_adapter(arguments.adapter, arguments.config, arguments.option) as hardware,
     ):
-        run_bridge(connection, arguments.name, hardware, outbox, stop)
+        Bridge(connection, arguments.name, hardware, outbox, stop, arguments.replace).run()
 
 
 def _conform(arguments: argparse.Namespace) -> None:

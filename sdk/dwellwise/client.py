@@ -166,6 +166,10 @@ class Client:
         """Once this returns, no replica admits the key, nor a browser that it signed in."""
         return KeyInfo.model_validate(self.connection.post(f"/keys/{_segment(id)}/revoke"))
 
+    def reinstate_key(self, id: str) -> KeyInfo:
+        """Make a key work again that a restore has suspended."""
+        return KeyInfo.model_validate(self.connection.post(f"/keys/{_segment(id)}/reinstate"))
+
     def sign_in_link(self) -> str:
         """Relative to the server's URL. It signs a browser in with this client's rights."""
         return self.connection.post("/sign-in-links")["link"]

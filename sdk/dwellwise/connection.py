@@ -45,6 +45,7 @@ class Connection:
             raise UnreachableError(
                 f"no key for {address}: start `dwellwise serve` here, or set DWELLWISE_API_KEY"
             )
+        self.url = str(address).rstrip("/")
         self._http = httpx.Client(
             base_url=address,
             headers={"Authorization": f"Bearer {key.strip()}"},

@@ -64,13 +64,14 @@ class Driver:
         batch = self._link_to(id).questions(wait_s)
         if batch.state != "running":
             self._hardware.make_safe()
+        self._follow(batch)
         if not batch.questions:
             return batch
         first = batch.questions[0]
         if obstacle := self._obstacle(settings):
             self._fail(id, first, obstacle, pause=True)
         elif first.slice != batch.surface:
-            self._cut(id, settings, first.slice, on_record=batch.cut is not None)
+            self._cut(id, settings, first.slice, batch)
         else:
             for question in batch.questions:
                 if self._stopping() or not self._scan(id, settings, question):
@@ -94,6 +95,15 @@ class Driver:
             self._outbox.set_aside()
         else:
             self._outbox.clear()
+
+    def _follow(self, batch: Batch) -> None:
+        """A server that was set back, as to a snapshot, would have slices scanned and cut again."""
+        if batch.face is None:
+            return
+        if batch.face < self._outbox.face:
+            raise DwellwiseError("the server has forgotten work that this instrument did", 409)
+        is_settled = batch.state == "running" and batch.cut is None
+        self._outbox.remember(batch.face, self._outbox.cut_in_doubt and not is_settled)
 
     def _obstacle(self, settings: DriverSettings) -> str | None:
         if self._hardware.hung:
@@ -124,16 +134,19 @@ class Driver:
         self.deliver()
         return True
 
-    def _cut(self, id: str, settings: DriverSettings, slice: int, on_record: bool) -> None:
+    def _cut(self, id: str, settings: DriverSettings, slice: int, batch: Batch) -> None:
         link, trouble = self._link_to(id), "the instrument was interrupted"
-        if not on_record or self._unfired == (id, "cut", slice):
+        if batch.cut is None or self._unfired == (id, "cut", slice):
             with self._announcing(id, "cut", slice):
                 link.report_cut(slice, CutReport(claimant=self._me, phase="begun"))
+            face = (batch.face or 0) + (batch.cut is None)  # as the server has just counted it
+            self._outbox.remember(face, cut_in_doubt=True)
             try:
                 self._hardware.advance(slice, settings.cut_time_s, settings.grace_s)
             except InstrumentError as error:
                 trouble = str(error)
             else:
+                self._outbox.cut_in_doubt = False  # saved together with the outcome
                 self._outbox.put(Outcome(id, slice, None))
                 self.deliver()
                 return

@@ -45,7 +45,8 @@ def _most(timing: Timing, scans: int) -> tuple[int, int]:
     longest = int(min((max_dwell_ns or math.inf) / unit_ns + 1e-9, scans))
     if dwells_ns is None and longest == scans:
         return scans, 1
-    offered = [round(dwell / unit_ns) for dwell in dwells_ns] if dwells_ns else range(1, scans)
+    multiples = range(1, longest + 1)
+    offered = [round(dwell / unit_ns) for dwell in dwells_ns] if dwells_ns else multiples
     fewest, most = integration or (1, 1)
     commands = [
         (per_frame, frames if (frames := min(scans // per_frame, most)) >= fewest else 1)

@@ -1,4 +1,4 @@
-"""Holds what the instrument has done until the server has acknowledged it."""
+"""A bridge's memory: what the server has yet to acknowledge, and which face lies under the beam."""
 
 import logging
 import sqlite3
@@ -25,6 +25,10 @@ class Outbox:
     def __init__(self, claimant: str) -> None:
         self.claimant = claimant
         self.waiting: Outcome | None = None
+        self.face, self.cut_in_doubt = 0, False
+
+    def remember(self, face: int, cut_in_doubt: bool) -> None:
+        self.face, self.cut_in_doubt = face, cut_in_doubt
 
     def put(self, outcome: Outcome) -> None:
         self.waiting = outcome
@@ -42,12 +46,14 @@ class DiskOutbox(Outbox):
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._folder, self._db = folder, sqlite3.connect(folder / "outbox.sqlite", timeout=1)
+        path = folder / "outbox.sqlite"
+        self._folder, self._db = folder, sqlite3.connect(path, timeout=1)
         try:
             self._db.executescript(
                 """PRAGMA locking_mode=EXCLUSIVE; PRAGMA synchronous=FULL; BEGIN EXCLUSIVE;
                 CREATE TABLE IF NOT EXISTS claimant (name);
-                CREATE TABLE IF NOT EXISTS waiting (session, number, answer);"""
+                CREATE TABLE IF NOT EXISTS waiting (session, number, answer);
+                CREATE TABLE IF NOT EXISTS face (number, cut_in_doubt);"""
             )
             first = "INSERT INTO claimant SELECT ? WHERE NOT EXISTS (SELECT * FROM claimant)"
             self._db.execute(first, [uuid.uuid4().hex])
@@ -55,9 +61,17 @@ class DiskOutbox(Outbox):
         except sqlite3.Error as error:
             self._db.close()
             raise InstrumentError(f"cannot use {folder} ({error}); is a bridge running?") from error
+        path.chmod(0o600)  # the folder may be one that others can read
         super().__init__(self._db.execute("SELECT name FROM claimant").fetchone()[0])
         row = self._db.execute("SELECT * FROM waiting").fetchone()
         self.waiting = Outcome(*row) if row else None
+        face, in_doubt = self._db.execute("SELECT * FROM face").fetchone() or (0, False)
+        self.face, self.cut_in_doubt = face, bool(in_doubt)
+
+    def remember(self, face: int, cut_in_doubt: bool) -> None:
+        if (face, cut_in_doubt) != (self.face, self.cut_in_doubt):
+            super().remember(face, cut_in_doubt)
+            self._save()
 
     def put(self, outcome: Outcome) -> None:
         super().put(outcome)
@@ -81,6 +95,8 @@ class DiskOutbox(Outbox):
     def _save(self) -> None:
         try:
             with self._db:
+                self._db.execute("DELETE FROM face")
+                self._db.execute("INSERT INTO face VALUES (?, ?)", (self.face, self.cut_in_doubt))
                 self._db.execute("DELETE FROM waiting")
                 if self.waiting:
                     self._db.execute("INSERT INTO waiting VALUES (?, ?, ?)", self.waiting)

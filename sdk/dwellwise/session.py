@@ -67,6 +67,10 @@ class Session:
         """Vouch that a doubtful cut is now complete, and resume."""
         self.connection.post(f"{self.path}/confirm-cut")
 
+    def hand_over(self) -> None:
+        """Let another claimant drive a paused session on an `external` instrument."""
+        self.connection.post(f"{self.path}/hand-over")
+
     def accept(self, question_id: int) -> None:
         """Use a frame that the checks rejected after all, and resume."""
         self.connection.post(f"{self.path}/questions/{question_id}/accept")

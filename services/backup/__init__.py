@@ -1,1 +1,1 @@
-"""Backups of a live store. `take.py` makes one, and `restore.py` brings it back."""
+"""Keeps a store whole: takes backups of it, restores them, and finds and repairs damage."""

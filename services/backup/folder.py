@@ -8,20 +8,21 @@ import hashlib
 import os
 import re
 import sqlite3
+import threading
 from collections.abc import Callable, Iterator
-from compression.zstd import ZstdError
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sqlalchemy import Connection, NullPool, create_engine
+from sqlalchemy import Connection, NullPool, String, column, create_engine, select, table
 from sqlalchemy.exc import DBAPIError
 
-from services.backup.tables import BLOB_LIST
+from services.backup.tables import BLOB_LIST, ORIGIN
 from services.core.errors import InvalidError
 from services.core.progress import Progress
 from services.platform.storage.blobs import BlobStore, DiskBlobs, sync_folder
+from services.platform.storage.damage import holdings
 
 NAME = re.compile(r"(\d{8}T\d{6}\.\d{6}Z)-([0-9a-f]{16})\.sqlite")
 TIME = "%Y%m%dT%H%M%S.%fZ"
@@ -81,10 +82,12 @@ class BlobList:
     """The keys that one backup needs. They stay on disk, as there may be millions."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+        self._db, self._asking = db, threading.Lock()
 
     def __contains__(self, key: str) -> bool:
-        return any(self._db.execute(f"SELECT 1 FROM {BLOB_LIST} WHERE key = ?", [key]))
+        """Any thread may ask."""
+        with self._asking:
+            return any(self._db.execute(f"SELECT 1 FROM {BLOB_LIST} WHERE key = ?", [key]))
 
     def __len__(self) -> int:
         return self._db.execute(f"SELECT count(*) FROM {BLOB_LIST}").fetchone()[0]
@@ -108,25 +111,38 @@ class BlobList:
 @contextmanager
 def blob_list(backup: Path) -> Iterator[BlobList]:
     """Writes nothing, so the folder may be read-only."""
-    with closing(sqlite3.connect(f"{backup.resolve().as_uri()}?immutable=1", uri=True)) as db:
+    with closing(_open(backup)) as db:
         yield BlobList(db)
 
 
-def read_blob(blobs: BlobStore, key: str) -> bytes | None:
-    """None if it is missing or damaged."""
-    try:
-        return blobs.get(key)
-    except FileNotFoundError, ZstdError:
-        return None
+def origin_of(backup: Path) -> str | None:
+    """The seal of its store. None if it does not say, as those of release 0.1.0 do not."""
+    with closing(_open(backup)) as db, suppress(sqlite3.DatabaseError):
+        return db.execute(f"SELECT seal FROM {ORIGIN}").fetchone()[0]
+    return None
+
+
+def gaps_in(backup: Path) -> list[str]:
+    """What its rows name, but its store had lost before it was taken."""
+    listed = select(column("key", String)).select_from(table(BLOB_LIST))
+    engine = create_engine("sqlite://", creator=lambda: _open(backup), poolclass=NullPool)
+    with engine.connect() as connection:
+        gaps = holdings(connection, lambda keys: keys.is_not(None) & keys.not_in(listed))
+        return [each.what for each in gaps]
+
+
+def _open(backup: Path) -> sqlite3.Connection:
+    address = f"{backup.resolve().as_uri()}?immutable=1"
+    return sqlite3.connect(address, uri=True, check_same_thread=False)
 
 
 def copy_blob(source: BlobStore, target: BlobStore, key: str) -> int | None:
     """The bytes copied, which is 0 if the target has it intact. None if neither has."""
     if key.startswith("/") or ".." in key:
         raise InvalidError(f"{key!r} is no blob's key")
-    if read_blob(target, key) is not None:
+    if target.intact(key) is not None:
         return 0
-    if (data := read_blob(source, key)) is None:
+    if (data := source.intact(key)) is None:
         return None
     target.put_as(key, data)
     return len(data)

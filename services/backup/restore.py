@@ -2,16 +2,17 @@
 
 import shutil
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlalchemy import Connection, Table, func, select, text
+from sqlalchemy import Connection, Table, func, select, text, update
 
 from dwellwise.wire.sessions import ENDED
+from models.access import KeyRow
 from models.sessions import SessionRow
 from services.backup.folder import (
     NAME,
@@ -20,7 +21,7 @@ from services.backup.folder import (
     blobs_in,
     copy_blob,
     editing,
-    read_blob,
+    gaps_in,
     require_intact,
     time_of,
 )
@@ -47,7 +48,10 @@ class Restored:
     file: Path
     taken_at: datetime
     blobs: int
-    halted: list[Halted]
+    gaps: list[str]
+    """What the store had lost before the backup."""
+    halted: list[Halted] = field(default_factory=list)
+    suspended_keys: int = 0
 
 
 def find(path: Path) -> Path:
@@ -64,14 +68,16 @@ def check(backup: Path, tell: Progress) -> Restored:
     require_intact(backup)
     blobs = blobs_in(backup.parent)
     with blob_list(backup) as needed:
-        passed = needed.map(lambda key: read_blob(blobs, key) is not None, tell)
+        passed = needed.map(lambda key: blobs.intact(key) is not None, tell)
         _require_none(backup, (key for key, ok in passed if not ok))
-        return Restored(backup, time_of(backup), len(needed), [])
+        return Restored(backup, time_of(backup), len(needed), gaps_in(backup))
 
 
-def restore(backup: Path, store: Store, tell: Progress, *, keep_open: bool = False) -> Restored:
+def restore(
+    backup: Path, store: Store, tell: Progress, *, keep_open: bool = False, keep_keys: bool = False
+) -> Restored:
     """The rows come last and in one transaction, so a restore that fails can be run again."""
-    store.location.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    store.prepare_folder()
     with store.db.read() as db:
         _require_empty(db.connection())
     require_intact(backup)
@@ -79,7 +85,7 @@ def restore(backup: Path, store: Store, tell: Progress, *, keep_open: bool = Fal
         with editing(shutil.copyfile(backup, Path(scratch, "rows.sqlite"))) as source:
             upgrade(source, "head")
             store.db.migrate()
-            store.seal()
+            store.seal(is_restoring=True)
             copy = partial(copy_blob, blobs_in(backup.parent), store.blobs)
             sizes = needed.map(copy, lambda share: tell(share / 2))
             _require_none(backup, (key for key, size in sizes if size is None))
@@ -93,7 +99,8 @@ def restore(backup: Path, store: Store, tell: Progress, *, keep_open: bool = Fal
                 if store.db.is_shared:
                     _advance_sequences(target, tables_of(target))
                 halted = _halt_real_sessions(db, time_of(backup), keep_open)
-        return Restored(backup, time_of(backup), len(needed), halted)
+                suspended = 0 if keep_keys else _suspend_keys(db)
+        return Restored(backup, time_of(backup), len(needed), gaps_in(backup), halted, suspended)
 
 
 def _require_empty(connection: Connection) -> None:
@@ -119,6 +126,12 @@ def _advance_sequences(connection: Connection, tables: list[Table]) -> None:
         if (id := table.autoincrement_column) is not None:
             sequence = func.pg_get_serial_sequence(table.name, id.name)
             connection.execute(select(func.setval(sequence, func.max(id))))
+
+
+def _suspend_keys(db: Transaction) -> int:
+    """Any of them may have been revoked since."""
+    valid = update(KeyRow).filter_by(revoked_at=None).values(is_suspended=True)
+    return len(db.scalars(valid.returning(KeyRow.id)).all())
 
 
 def _halt_real_sessions(db: Transaction, taken_at: datetime, keep_open: bool) -> list[Halted]:

@@ -19,12 +19,12 @@ from sqlalchemy import (
     select,
 )
 
-from models.base import Base, BlobKey
 from services.core.progress import Progress
 
 BLOB_LIST = "backup_blobs"
+ORIGIN = "backup_origin"  # holds the seal of the store that was backed up
 # Each store makes these for itself.
-NOT_DATA = ("alembic_version", BLOB_LIST, "leases", "passes", "replicas", "seals")
+NOT_DATA = ("alembic_version", BLOB_LIST, ORIGIN, "leases", "passes", "replicas", "seals", "trash")
 BATCH_ROWS = 2000
 BATCH_BYTES = 2**24
 
@@ -34,12 +34,6 @@ def tables_of(connection: Connection) -> list[Table]:
     metadata = MetaData()
     metadata.reflect(connection)
     return [each for each in metadata.sorted_tables if each.name not in NOT_DATA]
-
-
-def blob_columns() -> list[Column[Any]]:
-    """Of today's schema."""
-    tables = Base.metadata.sorted_tables
-    return [c for each in tables for c in each.columns if isinstance(c.type, BlobKey)]
 
 
 def copy_rows(source: Connection, target: Connection, tables: list[Table], tell: Progress) -> int:

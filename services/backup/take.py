@@ -6,33 +6,35 @@ blobs can follow at leisure. Only a deletion can come between, and then the rows
 
 import os
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 
 from alembic.migration import MigrationContext
 from filelock import FileLock, Timeout
-from sqlalchemy import column, select, table
+from sqlalchemy import column, inspect, select, table
 
 from models.base import now
+from models.stores import SealRow
 from services.backup.folder import (
     NAME,
     BlobList,
     backups_in,
     blob_list,
     blobs_in,
-    copy_blob,
     editing,
     is_intact,
+    origin_of,
     require_intact,
     seal,
 )
-from services.backup.tables import BLOB_LIST, blob_columns, copy_rows, tables_of
-from services.core.errors import ConflictError, InvalidError
+from services.backup.tables import BLOB_LIST, ORIGIN, copy_rows, tables_of
+from services.core.errors import ConflictError, DamagedError, InvalidError
 from services.core.progress import Progress
+from services.platform.storage.damage import blob_columns, holdings_of, report_damage
 from services.platform.storage.database import upgrade
-from services.platform.storage.store import Store
+from services.platform.storage.store import SQLITE_FILE, Store, make_private
 
 ATTEMPTS = 5
 SAMPLE = 100  # of the missing blobs' keys
@@ -48,12 +50,24 @@ class Taken:
     new_blobs: int = 0
     new_bytes: int = 0
     lost_blobs: int = 0
+    """Neither the store nor the backup has these."""
+    damaged: list[str] = field(default_factory=list)
+    """What the store has lost, at most `SAMPLE` of it, whether or not the backup has it."""
 
 
 def back_up(
-    store: Store, folder: Path, tell: Progress, *, keep: int | None = None, skip_lost: bool = False
+    store: Store,
+    folder: Path,
+    tell: Progress,
+    *,
+    keep: int | None = None,
+    skip_lost: bool = False,
+    quick: bool = False,
 ) -> Taken:
-    """`keep` deletes all but that many backups, once the new one is safe."""
+    """`keep` deletes all but that many of this store's backups, once the new one is safe.
+
+    Unless it is `quick`, it also reads the store's blobs that an earlier backup holds.
+    """
     _require_own(folder)
     with ExitStack() as stack:
         try:
@@ -62,7 +76,7 @@ def back_up(
             raise ConflictError(f"another backup is writing to {folder}") from error
         _drop_drafts(folder)
         stack.callback(_drop_drafts, folder)
-        taken = _take(store, folder, tell, skip_lost)
+        taken = _take(store, folder, tell, skip_lost, quick)
         if keep:
             _prune(folder, taken.file, keep)
         return taken
@@ -73,8 +87,11 @@ def _require_own(folder: Path) -> None:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     names = [path.name for path in folder.iterdir() if path.name[0] != "."]
     is_ours = LOCK in names or any(map(NAME.fullmatch, names))
-    if "dwellwise.sqlite" in names or (set(names) - {"lost+found"} and not is_ours):
+    if SQLITE_FILE in names or (set(names) - {"lost+found"} and not is_ours):
         raise ConflictError(f"{folder} holds other files; give a backup a folder of its own")
+    (folder / LOCK).touch()
+    (folder / "blobs").mkdir(mode=0o700, exist_ok=True)
+    make_private(folder / "blobs", *backups_in(folder))
 
 
 def _drop_drafts(folder: Path) -> None:
@@ -82,8 +99,20 @@ def _drop_drafts(folder: Path) -> None:
         draft.unlink()
 
 
-def _take(store: Store, folder: Path, tell: Progress, skip_lost: bool) -> Taken:
-    copy = partial(copy_blob, store.blobs, blobs_in(folder))
+def _take(store: Store, folder: Path, tell: Progress, skip_lost: bool, quick: bool) -> Taken:
+    target, damaged = blobs_in(folder), list[str]()
+
+    def copy(held: BlobList | tuple[()], key: str) -> int | None:
+        """The bytes copied, which is 0 if the backup has it. None if neither has."""
+        if (data := store.blobs.intact(key)) is None and len(damaged) < SAMPLE:
+            damaged.append(key)
+        if _is_held(folder, held, key) or target.intact(key) is not None:
+            return 0
+        if data is None:
+            return None
+        target.put_as(key, data)
+        return len(data)
+
     earlier = next(filter(is_intact, backups_in(folder)[-1:]), None)
     missing: list[str] = []
     new_blobs = new_bytes = 0
@@ -94,39 +123,52 @@ def _take(store: Store, folder: Path, tell: Progress, skip_lost: bool) -> Taken:
             needed = stack.enter_context(blob_list(draft))
             lost = [key for key in missing if key in needed]
             if lost and not skip_lost:
-                raise ConflictError(
-                    f"the store's blob {lost[0]} is missing or damaged. Check the data folder and "
-                    "the blob store's address, or pass --skip-lost to back up the rest"
+                raise DamagedError(
+                    f"{next(iter(_reported(store, lost[:1])), 'a blob')} ({lost[0]}), and no "
+                    "backup here has it. Check the data folder and the blob store's address, or "
+                    "pass --skip-lost to back up the rest"
                 )
             held = stack.enter_context(blob_list(earlier)) if earlier else ()
             missing = []
-            skip = partial(_is_held, folder, held)
-            for key, size in needed.map(copy, lambda share: tell(0.5 + share / 2), skip):
+            skip = partial(_is_held, folder, held if quick else ())
+            for key, size in needed.map(
+                partial(copy, held), lambda share: tell(0.5 + share / 2), skip
+            ):
                 if size is None and (skip_lost or len(missing) < SAMPLE):
                     missing.append(key)
                 new_blobs, new_bytes = new_blobs + bool(size), new_bytes + (size or 0)
             blobs = len(needed) - len(missing)
         if lost or not missing:
             _unlist(draft, missing)
-            return Taken(seal(draft, taken_at), rows, blobs, new_blobs, new_bytes, len(missing))
+            counts = rows, blobs, new_blobs, new_bytes, len(missing)
+            return Taken(seal(draft, taken_at), *counts, _reported(store, damaged))
         earlier = draft
     raise ConflictError(f"data was deleted during each of {ATTEMPTS} attempts; try again")
 
 
+def _reported(store: Store, keys: list[str]) -> list[str]:
+    return [report_damage(store.db, each) for each in holdings_of(store.db, keys)] if keys else []
+
+
 def _is_held(folder: Path, listed: BlobList | tuple[()], key: str) -> bool:
-    """A file that no finished pass lists may be torn, so `copy_blob` reads it."""
+    """A file that no finished pass lists may be torn, so it must be read."""
     return key in listed and (folder / "blobs" / key).exists()
 
 
 def _write_rows(store: Store, draft: Path, tell: Progress) -> tuple[datetime, int]:
+    draft.touch(0o600)
     with store.db.read() as db, editing(draft) as target:
         taken_at, source = now(), db.connection()
-        if (revision := MigrationContext.configure(source).get_current_revision()) is None:
+        revision, origin = MigrationContext.configure(source).get_current_revision(), None
+        if is_sealable := inspect(source).has_table(SealRow.__tablename__):
+            origin = db.scalar(select(SealRow.blob))
+        if revision is None or (is_sealable and origin is None):
             raise InvalidError("the database is empty: no server has used it")
         upgrade(target, revision)
         rows = copy_rows(source, target, tables_of(target), tell)
         upgrade(target, "head")  # the store may be an earlier release's
         target.exec_driver_sql(f"CREATE TABLE {BLOB_LIST} (key TEXT PRIMARY KEY) WITHOUT ROWID")
+        target.exec_driver_sql(f"CREATE TABLE {ORIGIN} AS SELECT ? AS seal", (origin,))
         add = table(BLOB_LIST, column("key")).insert().prefix_with("OR IGNORE")
         for keys in blob_columns():
             target.execute(add.from_select(["key"], select(keys).where(keys.is_not(None))))
@@ -140,11 +182,13 @@ def _unlist(draft: Path, keys: list[str]) -> None:
 
 
 def _prune(folder: Path, newest: Path, keep: int) -> None:
-    others = [each for each in reversed(backups_in(folder)) if each != newest]
-    kept = [newest, *others[: keep - 1]]
+    """Another store's backups stay, with their blobs: they may be all that is left of it."""
+    origin, earlier = origin_of(newest), [each for each in backups_in(folder) if each != newest]
+    own = [each for each in reversed(earlier) if origin and origin_of(each) == origin]
+    kept = [newest, *(each for each in earlier if each not in own[keep - 1 :])]
     for backup in kept[1:]:
         require_intact(backup)
-    for backup in others[keep - 1 :]:
+    for backup in own[keep - 1 :]:
         backup.unlink()
     with ExitStack() as stack:
         lists = [stack.enter_context(blob_list(each)) for each in kept]
@@ -152,5 +196,5 @@ def _prune(folder: Path, newest: Path, keep: int) -> None:
             for path in (Path(parent, name) for name in names):
                 if not any(path.relative_to(root).as_posix() in each for each in lists):
                     path.unlink()
-            if not any(Path(parent).iterdir()):
+            if Path(parent) != root and not any(Path(parent).iterdir()):
                 Path(parent).rmdir()

@@ -1,5 +1,7 @@
 """Refusals. The app turns each into a problem document, in one place."""
 
+import errno
+
 
 class RefusalError(Exception):
     """The message names the cause, for the user to read."""
@@ -25,6 +27,10 @@ class ConflictError(RefusalError):
     pass
 
 
+class DamagedError(RefusalError):
+    """Something that was stored is missing, or fails its checksum."""
+
+
 class TooLargeError(RefusalError):
     pass
 
@@ -37,3 +43,8 @@ class TooOftenError(RefusalError):
 
 class UnavailableError(OSError):
     """The database or the blob store is away. This is no refusal: try the same again."""
+
+
+def is_full(error: BaseException) -> bool:
+    """Whether a disk, a quota or a bucket has no room left."""
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)

@@ -116,3 +116,11 @@ def rectangles(cells: np.ndarray) -> Iterator[Rect]:
         runs = list(zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True))
         yield from (Rect(tops.pop(run), top, *run) for run in list(tops) if run not in runs)
         tops = dict.fromkeys(runs, top) | tops
+
+
+def sampled(part: Rect, source: Rect, window: Rect, step: int) -> tuple[Rect, tuple[slice, slice]]:
+    """For a picture of every `step`-th row and column of a window: the cells that `part` fills,
+    and the index that takes their values from an array that covers `source`."""
+    cells, own = Rect(*(-(-edge // step) for edge in part.within(window))), part.within(source)
+    top, a = window.top + cells.top * step - source.top, window.a + cells.a * step - source.a
+    return cells, np.s_[top : own.bottom : step, a : own.b : step]

@@ -6,6 +6,7 @@ from dwellwise.wire.sessions import POLICY_OPTIONS, SessionSettings, Usage
 from models.sessions import SessionRow
 from services.core.errors import ConflictError
 from services.core.stored import as_stored
+from services.imaging.instrument.ownership import take_turn
 from services.numerics.policies.targeted.audit import missed_share
 from services.platform.storage.database import Transaction
 from services.sessions.kinds import Kind
@@ -46,8 +47,7 @@ def _figures(row: SessionRow) -> dict[str, object]:
 def _on_resume(db: Transaction, row: SessionRow) -> None:
     if row.cut == "doubtful":
         raise ConflictError("a cut is in doubt: see that it is complete, then confirm it")
-    if row.cut is None:
-        row.claimant = None  # so that a replaced instrument PC can take over
+    take_turn(db, row)
 
 
 IMAGE = Kind("image", "has no pixels", _figures, _on_resume)

@@ -17,6 +17,7 @@ from services.imaging.kind import usage_of
 from services.imaging.plans import Policies
 from services.imaging.questions import issue
 from services.imaging.situations import Due, Situations
+from services.imaging.strays import Reaction
 from services.imaging.turns import in_turn
 from services.numerics.policies.base import Policy, Step
 from services.platform.storage.database import Transaction
@@ -46,19 +47,35 @@ class Loop:
         if not self._situations.is_due():
             return False
         with in_turn():
-            if (due := self._situations.next_due()) is not None:
-                self._take(due)
+            if (due := self._situations.next_due()) is None:
+                return True
+            reaction = None
+            if due.strays:
+                with self._store.db.read() as db:
+                    reaction = Reaction(db, due.session, self._settings, due.strays)
+                if reaction.surveys_anew:
+                    return self._survey_anew(due, reaction)
+            self._take(due, reaction)
         return True
 
-    def _take(self, due: Due) -> None:
+    def _survey_anew(self, due: Due, reaction: Reaction) -> bool:
+        if reaction.must_wait:
+            return False
+        with self._store.db.write() as db:
+            if session := _advanced(db, due):
+                reaction.carry_out(db, session)
+                _open_sectors(db, session)
+        return True
+
+    def _take(self, due: Due, reaction: Reaction | None) -> None:
         step = self._policies.step(due)
         state = step.state if due.ordered is None else None  # an outdated one stays so
         bundles = {"state": state, "carry": step.carry, "posterior": step.posterior}
         packed = {name: pack(arrays) for name, arrays in bundles.items() if arrays is not None}
         with self._store.db.write() as db:
-            session = fetch(db, SessionRow, due.session.id, lock=True)
-            if session.version == due.session.version and session.state == "running":
-                session.version += 1
+            if session := _advanced(db, due):
+                if reaction:
+                    reaction.carry_out(db, session)
                 sector = db.merge(due.sector, load=False)
                 self._record(db, session, sector, due, step, packed)
                 self._propose(db, session, sector, due, step)
@@ -83,7 +100,8 @@ class Loop:
             db.add(
                 PosteriorRow(**here, slice=slice, round=sector.round, arrays=packed["posterior"])
             )
-        if due.answered and (step.scores or self._settings.instrument.drift_px):
+        is_shifted = any(p.shift_rows or p.shift_columns for parts in due.answered for p in parts)
+        if due.answered and (step.scores or is_shifted or self._settings.instrument.drift_px):
             scored = zip(due.answered, step.scores or [None] * len(due.answered), strict=True)
             kept = ("session_id", "id", "shift_rows", "shift_columns")
             belief = belief_after(self._settings, due.situation.sector, step)
@@ -112,6 +130,15 @@ class Loop:
         _tidy_sector(db, session, sector)
         if not _open_sectors(db, session):
             _finish_slice(db, session, self._settings)
+
+
+def _advanced(db: Transaction, due: Due) -> SessionRow | None:
+    """The session at its next version, unless it has changed since the step was computed."""
+    session = fetch(db, SessionRow, due.session.id, lock=True)
+    if session.version != due.session.version or session.state != "running":
+        return None
+    session.version += 1
+    return session
 
 
 def _open_sectors(db: Transaction, session: SessionRow) -> bool:

@@ -11,7 +11,6 @@ from sqlalchemy import select
 from dwellwise.wire.sessions import SessionSettings
 from models.sessions import ChangeRow, SessionRow
 from services.core.stored import as_stored
-from services.imaging.kind import settings_of
 from services.imaging.setup import Setup
 from services.imaging.situations import Due
 from services.numerics.policies.base import Step
@@ -28,10 +27,13 @@ class Plan:
 
 def plan_at(db: Transaction, session: SessionRow, slice: int) -> Plan:
     query = select(ChangeRow).filter_by(session_id=session.id).where(ChangeRow.slice <= slice)
-    if (change := db.scalar(query.order_by(ChangeRow.number.desc()).limit(1))) is None:
-        return Plan(settings_of(session), session.scorer_id)
-    changed = session.settings | {"scorer": change.scorer, "always": change.always}
-    return Plan(as_stored(SessionSettings, changed), change.scorer_id)
+    values, scorer_id = session.settings, session.scorer_id
+    if change := db.scalar(query.order_by(ChangeRow.number.desc()).limit(1)):
+        values = values | {"scorer": change.scorer, "always": change.always}
+        scorer_id = change.scorer_id
+    if session.drift_px:
+        values = values | {"instrument": values["instrument"] | {"drift_px": session.drift_px}}
+    return Plan(as_stored(SessionSettings, values), scorer_id)
 
 
 class Policies:
@@ -47,7 +49,8 @@ class Policies:
         situation = due.situation
         if due.ordered is not None:
             return top_up(self._plan.settings, situation, due.ordered)
-        if due.session.changes and situation.slice != self._slice:
+        has_drifted = due.session.drift_px > self._plan.settings.instrument.drift_px
+        if has_drifted or (due.session.changes and situation.slice != self._slice):
             self._take_up(due.session, situation.slice)
         # What the old scorer believed, and how well it did, say nothing of the new one.
         return self._policy.step(

@@ -18,8 +18,8 @@ from services.core.arrays import parse_npy
 from services.core.geometry import Rect
 from services.imaging.kind import IMAGE
 from services.numerics.policies.base import Ask
-from services.platform.storage.blobs import BlobStore
 from services.platform.storage.database import Transaction
+from services.platform.storage.store import Store
 from services.sessions import answers
 
 UNANSWERED = ("open", "claimed")
@@ -100,10 +100,10 @@ def mask_of(row: QuestionRow) -> np.ndarray | None:
 
 
 @cached(_RECENT, key=lambda row, _: row.blob, lock=_RECENT_LOCK)
-def pixels_of(row: QuestionRow, blobs: BlobStore) -> np.ndarray:
+def pixels_of(row: QuestionRow, store: Store) -> np.ndarray:
     """Read-only."""
     assert row.blob is not None
-    return parse_npy(blobs.get(row.blob), Rect.of(row).shape, f"the stored answer {row.id}")
+    return parse_npy(store.read(row.blob), Rect.of(row).shape, f"the stored answer {row.id}")
 
 
 def keep_at_hand(key: str, pixels: np.ndarray) -> None:

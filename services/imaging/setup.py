@@ -14,6 +14,7 @@ from services.training.registry import ScorerRegistry
 
 SYNTHETIC_SLICES = 5
 SYNTHETIC_SCORER = "builtin:synthetic"  # lets a bridge or a script scan the synthetic tissue
+MOST_COMMANDS = 1000  # for one question's dose
 PIXEL_SIZE_TOLERANCE = 1.35  # training stretches its crops by about this much
 
 
@@ -31,6 +32,7 @@ class Setup:
             raise InvalidError(str(error)) from error
         settings = SessionRequest.model_validate(filled)
         self.check_regions(settings)
+        _check_commands(settings)
         return settings, self.scorer_id(settings)
 
     @staticmethod
@@ -79,6 +81,12 @@ class Setup:
             instrument = Bridged.model_validate(
                 self._instruments.info(instrument.name).capabilities | {"name": instrument.name}
             )
+            if "full_scans" not in request.model_fields_set:
+                raise InvalidError(
+                    f"state the dose in full_scans. One scan on {instrument.name} is "
+                    f"{instrument.scan_time_ns:g} ns a pixel, so a dwell time of 2 µs is "
+                    f"{max(round(2000 / instrument.scan_time_ns), 1)} scans"
+                )
             return {"slices": request.slices or 1, "instrument": instrument}
         if not isinstance(instrument, Simulated):
             return {"slices": request.slices or 1}
@@ -99,6 +107,15 @@ class Setup:
         }
         instrument = instrument.model_copy(update=frame | known)
         return {"slices": request.slices or info.slices, "instrument": instrument}
+
+
+def _check_commands(settings: SessionSettings) -> None:
+    if (commands := len(settings.instrument.split_scans(settings.full_scans))) > MOST_COMMANDS:
+        raise InvalidError(
+            f"this instrument needs {commands} commands to give {settings.full_scans} scans, and "
+            f"the limit is {MOST_COMMANDS}; lower full_scans, or declare a longer max_dwell_ns or "
+            "frame integration"
+        )
 
 
 def _precautions(request: SessionRequest) -> dict[str, object]:

@@ -1,6 +1,7 @@
 """Rebuilds, from the store, what a policy is shown for its next step."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import bindparam, exists, select
@@ -20,7 +21,7 @@ from services.imaging.questions import (
 )
 from services.imaging.slices.merging import add_answer
 from services.numerics.policies.base import Answer, Ask, Situation
-from services.numerics.registration import find_shift
+from services.numerics.registration import Shift, locate
 from services.platform.storage.database import Transaction
 from services.platform.storage.store import Store, fetch
 
@@ -48,6 +49,14 @@ STEP_DUE = (
 _IS_DUE = STEP_DUE.where(SessionRow.id == bindparam("id"))
 
 
+class Stray(NamedTuple):
+    """A rescan that did not land within the drift that is allowed for."""
+
+    question_id: int
+    shift: Shift | None
+    """None if it fits nowhere near."""
+
+
 @dataclass(frozen=True)
 class Due:
     session: SessionRow
@@ -57,6 +66,7 @@ class Due:
     situation: Situation
     ordered: list[Ask] | None
     """Every ask so far, if the sector's state is of another version than the policy reads."""
+    strays: list[Stray]
 
 
 @dataclass(frozen=True)
@@ -94,15 +104,9 @@ class Situations:
             if awaits_answers(db, self._id, slice, sector.index, sector.round):
                 return None
             self._kept = {t.index: self._kept[t.index] for t in sectors if t.index in self._kept}
-            kept, state = (
-                self._kept.pop(sector.index, None),
-                self._saved(db, sector, slice, "state"),
-            )
-            if (
-                state is None
-                or kept is None
-                or (kept.slice, kept.round) != (slice, sector.round - 1)
-            ):
+            state = self._saved(db, sector, slice, "state")
+            kept = self._kept.pop(sector.index, None) if state is not None else None
+            if kept is None or (kept.slice, kept.round) != (slice, sector.round - 1):
                 blank = Canvas(Rect.whole(Rect.of(sector).shape))
                 kept = _Kept(slice, 0, blank, self._saved(db, sector, slice, "carried") or {})
             live = asked.where(QuestionRow.status.in_(("answered", *UNANSWERED)))
@@ -112,13 +116,18 @@ class Situations:
         for row in rows:
             asks.setdefault(row.ask, []).append(row)
         place, answered, answers, pending = Rect.of(sector), [], [], []
+        strays, drift_px = list[Stray](), max(self._drift_px, session.drift_px)
         ordered = [ask_of(parts, place) for parts in asks.values()]
         for parts, ask in zip(asks.values(), ordered, strict=True):
             if parts[0].round > sector.round:
                 pending.append(ask)
                 continue
-            is_new = parts[0].round == sector.round
-            frames = [self._merge(kept.canvas, place, part, ask, is_new) for part in parts]
+            is_new, frames = parts[0].round == sector.round, []
+            for part in parts:
+                frames.append(pixels := pixels_of(part, self._store))
+                if is_new and (stray := _register(kept.canvas, part, ask, pixels, drift_px)):
+                    strays.append(stray)
+                add_answer(kept.canvas, place, part, place, pixels, ask.mask)
             if is_new:
                 answered.append(parts)
                 answers.append(Answer(ask, _mean(frames, parts)))
@@ -126,24 +135,23 @@ class Situations:
         situation = Situation(
             slice, place, kept.canvas, answers, pending, state or {}, kept.carried
         )
-        return Due(session, sector, answered, situation, ordered if state is None else None)
-
-    def _merge(
-        self, canvas: Canvas, sector: Rect, part: QuestionRow, ask: Ask, is_new: bool
-    ) -> np.ndarray:
-        """A new answer is registered first. The loop saves its shift together with the step."""
-        pixels = pixels_of(part, self._store.blobs)
-        if is_new and self._drift_px:
-            shift = find_shift(canvas, ask.rect, pixels, ask.mask, self._drift_px)
-            part.shift_rows, part.shift_columns = shift
-        add_answer(canvas, sector, part, sector, pixels, ask.mask)
-        return pixels
+        return Due(session, sector, answered, situation, ordered if state is None else None, strays)
 
     def _saved(self, db: Transaction, sector: SectorRow, slice: int, role: str) -> Arrays | None:
         """None if it was saved under another version of the policy."""
         if (row := db.get(PolicyStateRow, (self._id, sector.index, slice, role))) is None:
             return {}
         return unpack(row.arrays) if row.version == self._policy_version else None
+
+
+def _register(
+    canvas: Canvas, part: QuestionRow, ask: Ask, pixels: np.ndarray, drift_px: int
+) -> Stray | None:
+    """Notes the shift on the row, which the loop saves together with the step."""
+    shift = locate(canvas, ask.rect, pixels, ask.mask, drift_px)
+    part.shift_rows, part.shift_columns = shift or (0, 0)
+    allowed = drift_px and drift_px + 1  # a match may be a pixel off
+    return Stray(part.id, shift) if shift is None or max(map(abs, shift)) > allowed else None
 
 
 def _mean(frames: list[np.ndarray], parts: list[QuestionRow]) -> np.ndarray:

@@ -19,6 +19,7 @@ from models.sessions import SessionRow
 from services.core.errors import RefusalError, UnavailableError
 from services.core.stored import as_stored
 from services.imaging.disk import why_no_room
+from services.imaging.instrument.ownership import join_queue
 from services.imaging.instrument.runner import Runners
 from services.imaging.kind import IMAGE
 from services.imaging.loop import Loop, add_sectors
@@ -56,10 +57,9 @@ class Supervisor:
         sessions: Sessions,
         runners: Runners,
         setup: Setup,
-        reserve_bytes: int,
     ) -> None:
         self._store, self._signals, self._sessions = store, signals, sessions
-        self._runners, self._setup, self._reserve_bytes = runners, setup, reserve_bytes
+        self._runners, self._setup = runners, setup
         self._leases, self._lock = leases, threading.Lock()
         self._threads: dict[tuple[str, str], tuple[threading.Thread, threading.Event]] = {}
         self._stopping = False
@@ -95,7 +95,12 @@ class Supervisor:
             instrument = settings.instrument
             row.instrument = instrument.name if isinstance(instrument, Bridged) else None
             row.surface = 0 if instrument.confirms else None
-            return lambda db: add_sectors(db, row, policy)
+
+            def add_rest(db: Transaction) -> None:
+                add_sectors(db, row, policy)
+                join_queue(db, row)
+
+            return add_rest
 
         id = self._sessions.create(caller, request, idempotency_key, build)
         # The first question is ready by the time that the caller learns the session's id.
@@ -180,7 +185,7 @@ class Supervisor:
         loop = Loop(self._store, id, settings, policies)
 
         def step() -> bool:
-            reason = why_no_room(self._store.blobs, policies.sectors, self._reserve_bytes)
+            reason = why_no_room(self._store.blobs, policies.sectors, self._store.reserve_bytes)
             if reason and self._is_running(id):
                 self._sessions.change_state(id, "paused", reason)
             if stepped := loop.step():

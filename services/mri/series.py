@@ -13,6 +13,7 @@ from models.mri import SeriesRow, SeriesSliceRow
 from models.sessions import SessionRow
 from services.core.errors import ConflictError, NotFoundError, TooLargeError
 from services.mri.reading import Series
+from services.platform.storage.database import Transaction
 from services.platform.storage.store import Caller, Store, fetch
 from services.sessions.states import OPEN
 
@@ -24,10 +25,10 @@ class SeriesStore:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def add(self, caller: Caller, name: str, series: Series, room_bytes: int) -> SeriesInfo:
+    def add(self, caller: Caller, name: str, series: Series) -> SeriesInfo:
         """Keeps every slice, or on a refusal none."""
         size = len(series) * series.height * series.width * np.dtype(complex).itemsize
-        if size > (most := min(room_bytes, MOST_BYTES)) or len(series) > MOST_SLICES:
+        if size > (most := min(self._store.room(), MOST_BYTES)) or len(series) > MOST_SLICES:
             raise TooLargeError(
                 f"its {len(series)} slices take {size / 1e6:.0f} MB, and the limits are "
                 f"{MOST_SLICES} slices and {most / 1e6:.0f} MB; send fewer slices"
@@ -36,15 +37,15 @@ class SeriesStore:
         shape = {"slices": len(series), "height": series.height, "width": series.width}
         described = shape | {"content": series.content, "notes": series.notes}
         row = SeriesRow(id=id, name=name, description=described, **vars(caller))
-        try:
-            keys = [blobs.put(f"series/{id}", npy.dumps(kspace)) for kspace in series]
-        except Exception:
-            blobs.delete_folder(f"series/{id}")
-            raise
-        with self._store.db.write() as db:
-            db.add(row)
-            db.flush()
-            db.add_all(SeriesSliceRow(series_id=id, number=n, blob=k) for n, k in enumerate(keys))
+        with self._store.trash.filling(folder := f"series/{id}") as keep:
+            keys = [blobs.put(folder, npy.dumps(kspace)) for kspace in series]
+            with self._store.db.write() as db:
+                keep(db)
+                db.add(row)
+                db.flush()
+                db.add_all(
+                    SeriesSliceRow(series_id=id, number=n, blob=k) for n, k in enumerate(keys)
+                )
         return _describe(row)
 
     def info(self, id: str) -> SeriesInfo:
@@ -61,16 +62,18 @@ class SeriesStore:
             slices = fetch(db, SeriesRow, id).description["slices"]
             if (row := db.get(SeriesSliceRow, (id, number))) is None:
                 raise NotFoundError(f"series {id!r} has slices 0 to {slices - 1}, and no {number}")
-        return npy.loads(self._store.blobs.get(row.blob))
+        return npy.loads(self._store.read(row.blob))
 
     def delete(self, id: str) -> None:
         scans_it = SessionRow.settings[("instrument", "series")].as_string() == id
-        with self._store.db.write() as db:
-            row = fetch(db, SeriesRow, id, lock=True)
+
+        def check(db: Transaction) -> list[str]:
+            fetch(db, SeriesRow, id, lock=True)
             if user := db.scalar(select(SessionRow.id).where(SessionRow.state.in_(OPEN), scans_it)):
                 raise ConflictError(f"session {user} is scanning it; cancel that first")
-            db.delete(row)
-        self._store.blobs.delete_folder(f"series/{id}")
+            return [f"series/{id}"]
+
+        self._store.trash.erase(check, lambda db: db.delete(fetch(db, SeriesRow, id)))
 
 
 class StoredSeries(Sequence[np.ndarray]):

@@ -81,7 +81,7 @@ class KspaceSessions:
         with self._store.db.read() as db:
             if (key := fetch_question(db, KSPACE, LineQuestionRow, id, question_id).blob) is None:
                 raise NotFoundError(f"question {question_id} has no answer yet")
-        return self._store.blobs.get(key)
+        return self._store.read(key)
 
     def answer(self, id: str, question_id: int, body: bytes) -> KspaceInfo:
         """Returns once the answer is on disk. An issued question takes one in any state."""
@@ -138,7 +138,7 @@ class _Lines(Answer[LineQuestionRow]):
 
     def repeats(self, question: LineQuestionRow) -> bool:
         assert question.blob
-        return np.array_equal(npy.loads(self._store.blobs.get(question.blob)), self._values)
+        return np.array_equal(npy.loads(self._store.read(question.blob)), self._values)
 
 
 def _ask(db: Transaction, session: SessionRow, lines: list[int], gain: float | None) -> None:

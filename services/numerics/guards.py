@@ -13,6 +13,8 @@ COPY, OUT_OF_FOCUS = "a copy of the last one", "out of focus, or shows no detail
 
 FEWEST_PIXELS = 32  # fewer may be equal by chance
 SAMPLED_ROWS = 64
+MOST_SPOILT = 0.6  # the share of a frame that may be clipped, or constant
+CLIPPING_SLACK = 0.1  # noise clips more of a survey than of a rescan, or less
 FOCUS_WINDOW = (384, 768)  # pixels
 SPARSE_WINDOW = (768, 1024)  # under a mask, the smaller one holds too few lit pixels
 BLOCK = 8  # cells of 2 × 2 pixels a side; blocks of this size err independently
@@ -31,20 +33,32 @@ class Verdict(NamedTuple):
 
 def is_saturated(pixels: np.ndarray, lit: np.ndarray, detector_range: DetectorRange) -> bool:
     """Noise alone clips up to a third of a single scan, so most pixels must be at one end."""
-    values = _sample(pixels, lit)
-    if detector_range is None or values.size < FEWEST_PIXELS:
-        return False
-    low, high = np.array(detector_range)
-    return bool(max(np.mean(values <= low), np.mean(values >= high)) > 0.6)
+    return bool(_clipped_shares(pixels, lit, detector_range).max() > MOST_SPOILT)
 
 
 def plain_flaw(pixels: np.ndarray, lit: np.ndarray, detector_range: DetectorRange) -> str | None:
     """What shows without a reference. A detector's noise leaves no scanned line constant."""
-    if _is_constant(_sample(pixels, lit)):
+    if _is_constant(sample := _sample(pixels, lit)):
         return BLANK
     if is_saturated(pixels, lit, detector_range):
         return SATURATED
-    return PARTIAL if _is_constant(_tail(pixels, lit)) else None
+    is_dead = _dead_pixels(sample) > MOST_SPOILT * sample.size or _is_constant(_tail(pixels, lit))
+    return PARTIAL if is_dead else None
+
+
+def shares_flaw(
+    pixels: np.ndarray, reference: np.ndarray, lit: np.ndarray, detector_range: DetectorRange
+) -> bool:
+    """Whether an earlier frame has the same flaw, over as much of these pixels."""
+    frames = pixels, reference
+    flaw, earlier_flaw = (plain_flaw(each, lit, detector_range) for each in frames)
+    if flaw is None or flaw != earlier_flaw:
+        return False
+    if flaw == SATURATED:
+        clipped, earlier = (_clipped_shares(each, lit, detector_range) for each in frames)
+        return bool((clipped <= earlier + CLIPPING_SLACK).all())
+    dead, earlier_dead = (_dead_pixels(each[lit]) for each in frames)
+    return dead <= earlier_dead + 2 * FEWEST_PIXELS
 
 
 def fingerprint(pixels: np.ndarray, lit: np.ndarray) -> str | None:
@@ -89,6 +103,23 @@ def is_softer(pixels: np.ndarray, reference: np.ndarray, lit: np.ndarray) -> boo
 def _slopes(pixels: np.ndarray) -> np.ndarray:
     cells = bin_mean(pixels, 2)
     return cells[:-2] - cells[2:]
+
+
+def _clipped_shares(pixels: np.ndarray, lit: np.ndarray, declared: DetectorRange) -> np.ndarray:
+    """At the low end and at the high one. With no range declared, an integer type has its own."""
+    values = _sample(pixels, lit)
+    if (declared is None and pixels.dtype.kind == "f") or values.size < FEWEST_PIXELS:
+        return np.zeros(2)
+    low, high = np.array(
+        declared or (np.iinfo(pixels.dtype).min, np.iinfo(pixels.dtype).max), float
+    )
+    return np.array([np.mean(values <= low), np.mean(values >= high)])
+
+
+def _dead_pixels(values: np.ndarray) -> int:
+    """How many lie in runs of equal values that noise could not have left."""
+    runs = values[: values.size - values.size % FEWEST_PIXELS].reshape(-1, FEWEST_PIXELS)
+    return FEWEST_PIXELS * int(np.count_nonzero((runs == runs[:, :1]).all(1)))
 
 
 def _sample(pixels: np.ndarray, lit: np.ndarray) -> np.ndarray:

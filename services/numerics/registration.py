@@ -3,7 +3,7 @@
 from itertools import product
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from services.core.canvas import Canvas
 from services.core.geometry import Rect
@@ -11,6 +11,11 @@ from services.core.geometry import Rect
 WINDOW = (256, 256)  # pixels; more adds time and no accuracy
 FEWEST_PIXELS = 256
 SURE = 4.0  # standard errors, which chance seldom reaches over a hundred candidate shifts
+SEARCHED_PX = 32  # beyond the drift that is allowed for
+SURE_AFAR = 6.0  # the same for thousands of them
+POOR_FIT = 0.4  # the share of a rescan's contrast that the image shows at its place
+
+type Shift = tuple[int, int]
 
 
 def busiest(lit: np.ndarray, shape: tuple[int, int]) -> Rect:
@@ -27,7 +32,7 @@ def busiest(lit: np.ndarray, shape: tuple[int, int]) -> Rect:
 
 def find_shift(
     canvas: Canvas, aim: Rect, pixels: np.ndarray, mask: np.ndarray | None, reach: int
-) -> tuple[int, int]:
+) -> Shift:
     """The shift of least mean squared difference, or none if noise could explain its gain."""
     lit = np.ones(aim.shape, bool) if mask is None else mask
     window = busiest(lit & (canvas.scans[aim.area] > 0), WINDOW)
@@ -44,12 +49,8 @@ def find_shift(
         spectrum = fft.rfft2(fixed, size) * fft.rfft2(moving, size).conj()
         return fft.irfft2(spectrum, size)[: 2 * reach + 1, : 2 * reach + 1]
 
-    # A pixel times its neighbours on other scan lines is its square without the noise, which
-    # would otherwise pull the match towards the areas that have had the most dose.
-    neighbours = np.pad(known, ((1, 1), (0, 0)), "reflect")
-    energy = known * (neighbours[:-2] + neighbours[2:]) / 2
     overlap = correlate(lit, seen).round()
-    sums = correlate(new**2, seen) - 2 * correlate(new, known) + correlate(lit, energy)
+    sums = correlate(new**2, seen) - 2 * correlate(new, known) + correlate(lit, _energy(known))
     misfit = np.where(overlap >= overlap[reach, reach] / 2, sums / np.maximum(overlap, 1), np.inf)
     row, column = np.unravel_index(misfit.argmin(), misfit.shape)
 
@@ -62,6 +63,67 @@ def find_shift(
     change = np.sum((new - np.roll(new, shift, (0, 1))) ** 2, where=pairs) / max(pairs.sum(), 1)
     error = 2 * np.sqrt(noise * change / overlap[row, column])
     return shift if misfit[reach, reach] - misfit[row, column] > SURE * error else (0, 0)
+
+
+def locate(
+    canvas: Canvas, aim: Rect, pixels: np.ndarray, mask: np.ndarray | None, drift_px: int
+) -> Shift | None:
+    """Where a rescan landed, even far beyond `drift_px`. None if it surely fits nowhere near.
+
+    It needs no particular brightness, and stays within `drift_px` unless the evidence is strong.
+    """
+    lit = np.ones(aim.shape, bool) if mask is None else mask
+    if np.count_nonzero(shared := lit & (canvas.scans[aim.area] > 0)) < FEWEST_PIXELS:
+        return 0, 0
+    near = find_shift(canvas, aim, pixels, mask, drift_px) if drift_px else (0, 0)
+    window, reach = busiest(shared, WINDOW), drift_px + SEARCHED_PX
+    if (count := np.count_nonzero(lit := shared[window.area])) < FEWEST_PIXELS:
+        return near
+    known, seen = _surroundings(canvas, window.moved(aim.top, aim.a), reach)
+    new = _centred(pixels[window.area], lit)
+    if not (unit := np.abs(new).max()):
+        return near
+    new, known = (new / unit).astype("f4"), (_centred(known, seen) / unit).astype("f4")
+    size = [fft.next_fast_len(side, real=True) for side in known.shape]
+    of_new, of_lit, of_known, of_energy = (
+        fft.rfft2(each, size) for each in (new, lit.astype("f4"), known, _energy(known))
+    )
+    match, total, energy = (
+        fft.irfft2(fixed * moving.conj(), size)[: 2 * reach + 1, : 2 * reach + 1]
+        for moving, fixed in ((of_new, of_known), (of_lit, of_known), (of_lit, of_energy))
+    )
+    misfit = energy - total**2 / count - 2 * match
+    here = reach + near[0], reach + near[1]
+    row, column = divmod(int(misfit.argmin()), misfit.shape[1])
+
+    def noise_at(top: int, a: int) -> float:
+        """A pixel's variance, and more where neighbours along a line share their noise."""
+        left = _centred(known[Rect.whole(lit.shape).moved(top, a).area] - new, lit)
+        squares = float(np.vdot(left, left)) or 1e-30
+        shared = min(max(float(np.vdot(left[:, 1:], left[:, :-1])) / squares, 0), 0.95)
+        return squares / count * (1 + shared) / (1 - shared)
+
+    if (row, column) != here:
+        moved = ndimage.shift(new, (row - here[0], column - here[1]), order=0)
+        change = 2 * float(np.vdot(new, new) - np.vdot(new, moved))
+        gain = min(match[row, column] - match[here], (misfit[here] - misfit[row, column]) / 2)
+        if gain > SURE_AFAR * (noise_at(row, column) * change) ** 0.5:
+            return row - reach, column - reach
+    lack = POOR_FIT * float(np.vdot(new[1:], new[:-1])) - match[here]
+    is_misfit = lack > 0 and lack > SURE_AFAR * (noise_at(*here) * float(np.vdot(new, new))) ** 0.5
+    return None if is_misfit else near
+
+
+def _centred(values: np.ndarray, lit: np.ndarray) -> np.ndarray:
+    kept = np.where(lit, values, 0)
+    return (kept - kept.sum(dtype=np.float64) / np.count_nonzero(lit)) * lit
+
+
+def _energy(known: np.ndarray) -> np.ndarray:
+    """A pixel times its neighbours on other scan lines is its square without the noise, which
+    would otherwise pull a match towards the areas that have had the most dose."""
+    neighbours = np.pad(known, ((1, 1), (0, 0)), "reflect")
+    return known * (neighbours[:-2] + neighbours[2:]) / 2
 
 
 def _surroundings(canvas: Canvas, window: Rect, reach: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,5 @@
 """Whether the store works, and what it holds. Every replica gives the same figures."""
 
-import errno
 import logging
 from collections.abc import Iterator
 from typing import get_args
@@ -13,6 +12,7 @@ from dwellwise.wire.scorers import JobState
 from dwellwise.wire.sessions import State
 from models.jobs import JobRow
 from models.sessions import SessionRow
+from services.core.errors import is_full
 from services.platform.storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ def find_fault(store: Store) -> str | None:
         store.blobs.delete(store.blobs.put("probes", b""))
     except Exception as error:
         # A full store passes, as users must still reach it to read and to make room.
-        if not isinstance(error, OSError) or error.errno != errno.ENOSPC:
+        if not is_full(error):
             log.warning("the %s does not work: %s", part, error)
             return f"the {part} does not work"
     return None

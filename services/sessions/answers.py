@@ -1,7 +1,7 @@
 """Accepts, replays or refuses an answer, for every kind of session.
 
 An issued question takes one answer, in whatever state its session is. The same values again change
-nothing, and other values are refused.
+nothing, except that they mend a damaged blob, and other values are refused.
 """
 
 from abc import ABC, abstractmethod
@@ -62,8 +62,14 @@ def take_answer[Row: Asked](store: Store, question: Row, answer: Answer[Row]) ->
         except NotFoundError:  # the session was deleted meanwhile
             store.blobs.delete_folder(f"sessions/{id}")
             raise
+        except ConflictError:
+            if key:
+                store.blobs.delete(key)
+            raise
         if key:  # a twin of this request came first
             store.blobs.delete(key)
+    if answer.body is not None:
+        store.mend(vars(question)["blob"], answer.body)
     if not answer.repeats(question):
         raise ConflictError(f"question {question.id} was already answered with other values")
     return False

@@ -132,14 +132,17 @@ class Sessions:
             return self.describe(row)
 
     def delete(self, id: str) -> None:
-        with self._store.db.write() as db:
-            row = fetch(db, SessionRow, id, lock=True)
-            if row.state not in ENDED:
-                raise ConflictError(f"the session is {row.state}; cancel it before deleting it")
-            db.delete(row)
+        def check(db: Transaction) -> list[str]:
+            if (state := fetch(db, SessionRow, id, lock=True).state) not in ENDED:
+                raise ConflictError(f"the session is {state}; cancel it before deleting it")
+            return [f"sessions/{id}"]
+
+        def remove_rows(db: Transaction) -> None:
+            db.execute(delete(SessionRow).filter_by(id=id))
             db.execute(delete(JobRow).filter_by(session_id=id))
             db.execute(delete(MarkRow).filter_by(session_id=id, specimen_id=None))
-        self._store.blobs.delete_folder(f"sessions/{id}")
+
+        self._store.trash.erase(check, remove_rows)
 
     def events(self, id: str, after: int, limit: int) -> list[Event]:
         query = select(EventRow).filter_by(session_id=id).where(EventRow.id > after)

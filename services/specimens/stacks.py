@@ -1,7 +1,6 @@
 """Uploaded image stacks and their masks."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -48,44 +47,41 @@ class Specimens:
     ) -> SpecimenInfo:
         """A specimen with all of its images, or after any fault none."""
         row = SpecimenRow(id=new_id(), name=name, pixel_size_nm=pixel_size_nm, **vars(caller))
-        try:
-            with self._stored(row, images) as planes, self._store.db.write() as db:
+        with self._store.trash.filling(folder := f"specimens/{row.id}") as keep:
+            planes = self._stored(row, folder, images)
+            with self._store.db.write() as db:
+                keep(db)
                 row.slices = 0
                 db.add(row)
                 db.flush()
                 _add_slices(db, row, planes)
-        except BaseException:
-            self._store.blobs.delete_folder(f"specimens/{row.id}")
-            raise
         return self.info(row.id)
 
     def append(self, id: str, images: Iterable[Image]) -> range:
         """Add all of the images or none, and return their slices."""
         with self._store.db.read() as db:
             row = fetch(db, SpecimenRow, id)
-        with self._stored(row, images) as planes, self._store.db.write() as db:
-            return _add_slices(db, fetch(db, SpecimenRow, id, lock=True), planes)
+        with self._store.trash.filling(folder := f"specimens/{id}/{new_id()}") as keep:
+            planes = self._stored(row, folder, images)
+            with self._store.db.write() as db:
+                keep(db)
+                return _add_slices(db, fetch(db, SpecimenRow, id, lock=True), planes)
 
-    @contextmanager
-    def _stored(self, row: SpecimenRow, images: Iterable[Image]) -> Iterator[list[PlaneRow]]:
-        """The first image gives a new specimen its size. A fault removes the blobs again."""
+    def _stored(self, row: SpecimenRow, folder: str, images: Iterable[Image]) -> list[PlaneRow]:
+        """The first image gives a new specimen its size."""
         planes: list[PlaneRow] = []
-        try:
-            for pixels, source in images:
-                height, width = pixels.shape
-                row.height, row.width = row.height or height, row.width or width
-                if (height, width) != (row.height, row.width):
-                    raise InvalidError(
-                        f"{source} is {width} × {height}, but the specimen's slices are "
-                        f"{row.width} × {row.height}"
-                    )
-                key = self._store.blobs.put(f"specimens/{row.id}", npy.dumps(pixels))
-                planes.append(_plane(row.id, "image", key, pixels, [], source))
-            yield planes
-        except BaseException:
-            for plane in planes:
-                self._store.blobs.delete(plane.blob)
-            raise
+        for pixels, source in images:
+            height, width = pixels.shape
+            row.height, row.width = row.height or height, row.width or width
+            if (height, width) != (row.height, row.width):
+                raise InvalidError(
+                    f"{source} is {width} × {height}, but the specimen's slices are "
+                    f"{row.width} × {row.height}"
+                )
+            self._store.require_room(pixels.nbytes, f"a slice of {source}")
+            key = self._store.blobs.put(folder, npy.dumps(pixels))
+            planes.append(_plane(row.id, "image", key, pixels, [], source))
+        return planes
 
     def info(self, id: str) -> SpecimenInfo:
         with self._store.db.read() as db:
@@ -109,17 +105,20 @@ class Specimens:
         plane = parse_npy(body, self.shape(id, index), what, kinds="biuf")
         require_finite(plane, what)
         labels = _labels_of(plane, what) if layer == "mask" else []
-        key = self._store.blobs.put(f"specimens/{id}", body)
-        row = _plane(id, layer, key, plane, labels)
-        row.slice = index
-        with self._store.db.write() as db:
-            fetch(db, SpecimenRow, id, lock=True)
+        with self._store.db.read() as db:
             earlier = db.get(PlaneRow, (id, layer, index))
-            if earlier is None:
-                db.add(row)
-                return
-        self._store.blobs.delete(key)
-        if self._store.blobs.get(earlier.blob) != body:
+        if earlier is None:
+            self._store.require_room(len(body), what)
+            row = _plane(id, layer, self._store.blobs.put(f"specimens/{id}", body), plane, labels)
+            row.slice = index
+            with self._store.db.write() as db:
+                fetch(db, SpecimenRow, id, lock=True)
+                if (earlier := db.get(PlaneRow, (id, layer, index))) is None:
+                    db.add(row)
+                    return
+            self._store.blobs.delete(row.blob)  # a twin of this request came first
+        self._store.mend(earlier.blob, body)
+        if self._store.read(earlier.blob) != body:
             raise ConflictError(f"{what} is already stored with other values; make a new specimen")
 
     def get(self, id: str, layer: PlaneKind, index: int) -> bytes:
@@ -127,7 +126,7 @@ class Specimens:
             row = db.get(PlaneRow, (id, layer, index))
         if row is None:
             raise NotFoundError(f"specimen {id!r} has no {layer} for slice {index}")
-        return self._store.blobs.get(row.blob)
+        return self._store.read(row.blob)
 
     def images(self, id: str) -> Sequence[np.ndarray]:
         """Every slice's image, each read when it is indexed."""
@@ -167,15 +166,20 @@ class Specimens:
         training = select(JobRow.id).where(
             JobRow.state.in_(("queued", "running")), JobRow.request["specimen"].as_string() == id
         )
-        with self._store.db.write() as db:
-            row = fetch(db, SpecimenRow, id, lock=True)
+
+        def check(db: Transaction) -> list[str]:
+            fetch(db, SpecimenRow, id, lock=True)
             for noun, query in (("session", scanning), ("job", training)):
                 if user := db.scalar(query):
                     raise ConflictError(f"{noun} {user} is still using this specimen")
+            return [f"specimens/{id}"]
+
+        def remove_rows(db: Transaction) -> None:
             orphaned = MarkRow.session_id.not_in(select(SessionRow.id))
             db.execute(delete(MarkRow).filter_by(specimen_id=id).where(orphaned))
-            db.delete(row)
-        self._store.blobs.delete_folder(f"specimens/{id}")
+            db.delete(fetch(db, SpecimenRow, id))
+
+        self._store.trash.erase(check, remove_rows)
 
 
 class _Images(Sequence[np.ndarray]):

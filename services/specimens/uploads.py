@@ -1,12 +1,9 @@
 """Image and mask files as users save them, into a specimen."""
 
 import math
-import shutil
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-
-import numpy as np
 
 from dwellwise.wire.workflow import Upload
 from services.core.errors import InvalidError, TooLargeError
@@ -14,10 +11,10 @@ from services.files import Stack, colour, names, open_stack
 from services.files.formats import READERS, read_planes
 from services.files.labelled import TALLEST_DATA_BAR
 from services.files.planes import SAME_SIZE, size_of
-from services.platform.storage.scratch import clear_scratch, scratch
+from services.platform.storage.scratch import scratch
 from services.platform.storage.store import Caller, Store
 from services.specimens.labels import classify, to_paint
-from services.specimens.paint import Paintings
+from services.specimens.paint import Paint, Paintings
 from services.specimens.stacks import Image, Specimens
 
 LARGEST_FILE_BYTES = 2**31
@@ -26,20 +23,8 @@ LONGEST_NAME_BYTES = 255  # of most file systems
 
 
 class Uploads:
-    def __init__(
-        self, store: Store, specimens: Specimens, paintings: Paintings, reserve_bytes: int
-    ) -> None:
+    def __init__(self, store: Store, specimens: Specimens, paintings: Paintings) -> None:
         self._store, self._specimens, self._paintings = store, specimens, paintings
-        self._data_dir, self._reserve_bytes = store.location.data_dir, reserve_bytes
-
-    def clear(self) -> None:
-        """Remove what a crash left behind."""
-        clear_scratch(self._data_dir)
-
-    def room(self) -> int:
-        """The most bytes that an upload may take. Sessions need the disk's reserve."""
-        free = min(shutil.disk_usage(self._data_dir).free, self._store.blobs.free_bytes())
-        return max(free - self._reserve_bytes, 0)
 
     @contextmanager
     def receiving(self, filename: str, suffixes: Collection[str] = READERS) -> Iterator[Path]:
@@ -48,7 +33,7 @@ class Uploads:
             raise InvalidError(f"{filename!r} is no plain file name; leave out its folder")
         if Path(filename).suffix.lower() not in suffixes:
             raise InvalidError(f"{filename}: its format is unknown; use {', '.join(suffixes)}")
-        with scratch(self._data_dir) as folder:
+        with scratch(self._store.location.data_dir) as folder:
             try:
                 yield (file := folder / filename)
             except InvalidError as error:
@@ -107,11 +92,14 @@ class Uploads:
                 f"slices 0 to {info.slices - 1}"
             )
 
-        def paints() -> Iterator[tuple[int, np.ndarray]]:
+        def paints() -> Iterator[tuple[int, Paint]]:
             for index, mask in zip(slices, stack, strict=True):
                 if not background and not mask.any():
                     stack.note("an empty mask makes its slice all background")
-                yield index, to_paint(classify(mask, targets, background))
+                paint = Paint(mask.shape)
+                for block in paint.blocks():  # classifying takes many bytes a pixel
+                    paint.write(block, to_paint(classify(mask[block.area], targets, background)))
+                yield index, paint
 
         self._paintings.replace(id, paints())
         return self._reply(id, slices, stack)
@@ -129,7 +117,7 @@ class Uploads:
 
     def _fitting(self, stack: Stack) -> Stack:
         size = sum(math.prod(plane.shape) * plane.dtype.itemsize for plane in stack.planes)
-        if size > (most := min(LARGEST_DECODED_BYTES, self.room())):
+        if size > (most := min(LARGEST_DECODED_BYTES, self._store.room())):
             raise TooLargeError(
                 f"{stack.path.name} holds {size / 1e6:.0f} MB of pixels, and there is room for "
                 f"{most / 1e6:.0f} MB; send fewer slices"

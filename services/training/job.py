@@ -21,6 +21,7 @@ from services.numerics.scorers.catalogue import KINDS
 from services.platform.jobs.attempts import current
 from services.platform.storage.store import Store
 from services.specimens.labels import classify, from_paint
+from services.specimens.paint import Paint
 from services.specimens.stacks import Specimens
 
 MOST_PIXELS = 2**26  # more than training has the time to look at; bounds its memory
@@ -78,7 +79,7 @@ def _labelled_sectors(
         mask = (
             npy.loads(specimens.get(request.specimen, "mask", index)) if lesson.has_mask else None
         )
-        paint = unpack(lesson.arrays)["paint"] if lesson.arrays else None
+        paint = Paint(image.shape, lesson.arrays) if lesson.arrays else None
         for sector in split_frame(image.shape[0], image.shape[1], 1):
             labels = np.full(sector.shape, UNKNOWN, np.int8)
             if mask is not None:
@@ -87,7 +88,7 @@ def _labelled_sectors(
                 )
             if paint is not None:
                 np.copyto(
-                    labels, painted := from_paint(paint[sector.area]), where=painted != UNKNOWN
+                    labels, painted := from_paint(paint.read(sector)), where=painted != UNKNOWN
                 )
             if (labels != UNKNOWN).any():
                 yield image[sector.area].copy(), labels

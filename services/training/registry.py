@@ -12,6 +12,7 @@ from services.core.errors import ConflictError, InvalidError, NotFoundError
 from services.numerics.scorers.base import Scorer
 from services.numerics.scorers.catalogue import KINDS
 from services.platform.jobs.queue import Jobs, add_job
+from services.platform.storage.database import Transaction
 from services.platform.storage.store import Caller, Store, fetch
 from services.specimens.stacks import Specimens
 from services.training.job import check_trainable
@@ -65,17 +66,20 @@ class ScorerRegistry:
         return ScorerInfo.model_validate(next(trained, rows[0]))
 
     def delete(self, id: str) -> None:
-        with self._store.db.write() as db:
+        def check(db: Transaction) -> list[str]:
             row = fetch(db, ScorerRow, id)
             if row.job.state in ("queued", "running"):
                 raise ConflictError(f"the scorer is being trained; cancel job {row.job_id} first")
             for users in (select(SessionRow.id), select(ChangeRow.session_id)):
                 if user := db.scalar(users.filter_by(scorer_id=id).limit(1)):
                     raise ConflictError(f"session {user} was acquired with this scorer")
-            db.delete(row)
+            return [row.blob] if row.blob else []
+
+        def remove_rows(db: Transaction) -> None:
+            db.delete(row := fetch(db, ScorerRow, id))
             db.delete(row.job)
-        if row.blob:
-            self._store.blobs.delete(row.blob)
+
+        self._store.trash.erase(check, remove_rows)
 
     def weights(self, id: str) -> bytes:
         """As `core.arrays.pack` wrote them."""
@@ -83,7 +87,7 @@ class ScorerRegistry:
             row = fetch(db, ScorerRow, id)
         if row.blob is None or row.job.state != "finished":
             raise ConflictError(f"scorer {row.name!r} is not trained: its job is {row.job.state}")
-        return self._store.blobs.get(row.blob)
+        return self._store.read(row.blob)
 
     def _load(self, id: str) -> Scorer:
         return KINDS[self.info(id).kind].from_arrays(unpack(self.weights(id)))

@@ -34,7 +34,7 @@ def new_key(http, request):
 def test_an_admin_makes_and_revokes_a_key_on_record(signed_in, http):
     page = signed_in
     menu(page, "Keys")
-    page.get_by_role("textbox", name="Group").fill("neuro")
+    page.get_by_role("combobox", name="Group").fill("neuro")
     expect(page.get_by_text("This makes a new group")).to_be_visible()
     page.get_by_label("Role", exact=True).select_option("viewer")
     page.get_by_role("textbox", name="Name").fill(HOSTILE)

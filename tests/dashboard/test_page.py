@@ -19,8 +19,9 @@ FRAMES_ASKED_IN_60 = """async () => {
 }"""
 
 
-def test_the_printed_link_signs_in_and_no_secret_reaches_an_address(server_process, page):
-    link = server_process.process.stdout.readline().split()[-1]
+def test_a_link_signs_in_and_no_secret_reaches_an_address(server_process, page):
+    with Client(server_process.url, KEY) as client:
+        link = server_process.url + client.sign_in_link()
     assert KEY not in link
     addresses = []
     page.on("request", lambda request: addresses.append(request.url.partition("#")[0]))
@@ -44,9 +45,9 @@ def test_a_stale_link_leads_to_the_key(page, url, complaints):
 
 
 def test_a_view_catches_up_after_the_server_restarts(server_process, page, complaints):
-    page.goto(server_process.process.stdout.readline().split()[-1])
-    expect(page.get_by_text("No sessions yet")).to_be_visible()
     with Client(server_process.url, KEY) as client:
+        page.goto(server_process.url + client.sign_in_link())
+        expect(page.get_by_text("No sessions yet")).to_be_visible()
         session = client.create_session(policy="uniform", instrument=external(), slices=2)
         session.pause()
         page.goto(f"{server_process.url}/#/sessions/{session.id}")

@@ -19,7 +19,7 @@ REQUESTS = ["1/claim", "1/answer", "cuts/1 begun", "cuts/1 done", "2/claim", "2/
 
 
 def start(client, bridge, **settings):
-    settings = {"policy": "uniform", "slices": 2} | settings
+    settings = {"policy": "uniform", "slices": 2, "full_scans": 600} | settings
     return client.create_session(instrument=bridge.instrument, **settings)
 
 
@@ -161,25 +161,8 @@ def test_a_beam_that_cannot_be_blanked_calls_the_operator_at_once(client, bridge
 def test_a_full_disk_on_the_instrument_pc_loses_no_answer(tmp_path):
     with closing(DiskOutbox(tmp_path)) as outbox:
         outbox._db.execute("PRAGMA max_page_count=5")
-        outbox.put(deed := Outcome("session", 1, bytes(10**6)))
-        assert outbox.waiting == deed
-
-
-def test_one_session_owns_the_instrument_even_while_paused(client, bridge):
-    bridge.on_request = once("1/answer", lambda r: client.session(r.url.path.split("/")[3]).pause())
-    with bridge.running() as sem:
-        first = start(client, bridge)
-        assert first.wait().state == "paused"
-        second = start(client, bridge, slices=1, full_scans=7)
-        waiting = second.questions(wait=0)
-        assert (waiting.questions, waiting.reason) == ([], f"session {first.id} owns {bridge.name}")
-        jump = f"{second.path}/questions/1/claim", {"claimant": "impatient"}
-        assert "owns" in refusal(client.connection.put, *jump)
-        first.resume()
-        assert second.wait().state == first.info().state == "finished"
-
-    assert sem.scans_and_cuts == [*TWO_SLICES, ("scan", 1)]
-    assert second.image(0).std() > 1.5 * first.image(0).std()
+        outbox.put(outcome := Outcome("session", 1, bytes(10**6)))
+        assert outbox.waiting == outcome
 
 
 def test_a_run_goes_on_only_with_the_instrument_as_it_was(client, bridge):
@@ -227,7 +210,9 @@ def test_the_commands_work_over_tls_and_a_stop_signal_blanks_the_beam(tmp_path):
         with Client(server.url, KEY, ca_file) as client:
             eventually(lambda: client.connection.get("/instruments"))
             sem = {"driver": "bridge", "name": "sem"}
-            session = client.create_session(policy="uniform", instrument=sem, slices=10_000)
+            session = client.create_session(
+                policy="uniform", instrument=sem, full_scans=600, slices=10_000
+            )
             eventually(lambda: session.info().slices_done > 1)
             process.send_signal(signal.SIGTERM)
             assert process.wait() == 0

@@ -79,7 +79,9 @@ def test_the_guides_adapter_conforms_and_acquires_with_the_sdk_alone(tmp_path, u
             listed = lambda: [each["name"] for each in client.connection.get("/instruments")]  # noqa: E731
             eventually(lambda: "guide" in listed())
             instrument = {"driver": "bridge", "name": "guide"}
-            info = client.create_session(policy="uniform", slices=2, instrument=instrument).wait()
+            info = client.create_session(
+                policy="uniform", slices=2, full_scans=600, instrument=instrument
+            ).wait()
         finally:
             bridge.terminate()
 

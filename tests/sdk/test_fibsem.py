@@ -146,7 +146,9 @@ def test_a_bridge_acquires_from_the_demo_microscope(options, client, bridge):
     with bridge.running(find_adapter("fibsem", options)):
         # Demo shows one noiseless picture again and again, which the checks take for a copy.
         settings = {"policy": "uniform", "slices": 2, "check_frames": False}
-        session = client.create_session(instrument=bridge.instrument, **settings)
+        session = client.create_session(
+            instrument=bridge.instrument, **{"full_scans": 600} | settings
+        )
         assert "the operator cuts" in session.wait().reason
         session.confirm_cut()
         assert session.wait().state == "finished"

@@ -76,7 +76,9 @@ def test_a_store_moves_through_a_backup(data_dir, tmp_path, new_database):
     stored = [path for path in data_dir.rglob("*.zst") if path.parent.name != "seals"]
     assert taken.blobs == len(stored)  # a key outside a `blob` column would be missed
     target = place(tmp_path / "new", new_database())
-    halted = [each.id for each in bring_back(taken.file, target, keep_open=True).halted]
+    halted = [
+        each.id for each in bring_back(taken.file, target, keep_open=True, keep_keys=True).halted
+    ]
 
     def tells_no_state(path):
         return not any(path.endswith((id, f"{id}/events")) for id in halted)

@@ -82,7 +82,7 @@ def add_images(client):
 
     client.connection.put("/instruments/sem-1", Capabilities(width=64, height=48).model_dump())
     client.create_session(
-        policy="uniform", instrument={"driver": "bridge", "name": "sem-1"}
+        policy="uniform", full_scans=600, instrument={"driver": "bridge", "name": "sem-1"}
     ).cancel()
     return [f"{finished.path}{end}" for end in ("/clean", "/slices/0/clean", "/slices/0/clean_sd")]
 

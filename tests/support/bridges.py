@@ -5,8 +5,7 @@ import uuid
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from dwellwise import Client, DwellwiseError
-from dwellwise.bridge import run_bridge
+from dwellwise import Client, DwellwiseError, bridge
 from dwellwise.hardware import Hardware
 from dwellwise.outbox import DiskOutbox
 from dwellwise.wire.instruments import Simulated
@@ -86,7 +85,7 @@ class Bridge:
             hooks["request"].append(lambda request: self.on_request(request))
             hooks["response"].append(lambda response: self.on_response(response))
             with closing(DiskOutbox(self.folder)) as outbox, Hardware(build) as hardware:
-                run_bridge(client.connection, self.name, hardware, outbox, stop)
+                bridge.Bridge(client.connection, self.name, hardware, outbox, stop).run()
 
         with Client(self._url, KEY) as client, Client(self._url, KEY) as watcher:
             thread = threading.Thread(target=work)

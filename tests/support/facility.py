@@ -19,7 +19,11 @@ UNIFORM = {"policy": "uniform", "slices": 2, "instrument": external(**SEM)}
 
 
 def bridged(name):
-    return {"policy": "uniform", "instrument": {"driver": "bridge", "name": name}}
+    return {
+        "policy": "uniform",
+        "full_scans": 600,
+        "instrument": {"driver": "bridge", "name": name},
+    }
 
 
 class Facility:

@@ -51,6 +51,13 @@ def revoke_key(id: str, keyring: TheKeyring) -> KeyInfo:
     return keyring.revoke(id)
 
 
+@router.post("/keys/{id}/reinstate")
+@allow(ADMINS)
+def reinstate_key(id: str, keyring: TheKeyring) -> KeyInfo:
+    """Vouch that a key which a restore suspended was not revoked after the backup."""
+    return keyring.reinstate(id)
+
+
 @router.get("/actions")
 @allow(VIEWERS)
 def list_actions(

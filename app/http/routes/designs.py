@@ -46,7 +46,7 @@ async def upload_series(
             if given.header:
                 file.with_suffix(".hdr").write_text(given.header, "utf-8")
             name = given.name or given.filename
-            return services.series.add(caller, name, Series(file, given), services.uploads.room())
+            return services.series.add(caller, name, Series(file, given))
 
         return await run_in_threadpool(keep)
 

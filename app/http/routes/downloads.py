@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import HTMLResponse
 
 from app.http.access import VIEWERS, allow, guarded_router
-from app.http.routes.common import TheCaller, TheServices
+from app.http.routes.common import TheCaller, TheHolder, TheKeyring, TheServices
 from app.http.routes.jobs import Range, file_response
 from dwellwise.wire import base
 from dwellwise.wire.sessions import State
@@ -36,7 +36,8 @@ class ExportInfo(base.Reply):
     progress: float
     error: str | None
     url: str
-    """Gives the finished file for 15 minutes, with no key, which a browser cannot add."""
+    """Gives the finished file with no key, which a browser cannot add. It lasts for 15 minutes,
+    or until the key that asked for it ends."""
 
 
 def _csv(columns: Sequence[str], rows: Iterable[Row]) -> CsvResponse:
@@ -48,21 +49,30 @@ def _csv(columns: Sequence[str], rows: Iterable[Row]) -> CsvResponse:
 @router.post("/sessions/{id}/exports", status_code=202)
 @allow(VIEWERS, "session")
 def begin_export(
-    id: str, body: ExportRequest, services: TheServices, caller: TheCaller
+    id: str,
+    body: ExportRequest,
+    services: TheServices,
+    caller: TheCaller,
+    holder: TheHolder,
+    keyring: TheKeyring,
 ) -> ExportInfo:
     """Write the finished slices on the server. Follow it at `/exports/{id}`; it is a job too."""
-    return read_export(services.downloads.begin(caller, id, body.format), services)
+    return read_export(services.downloads.begin(caller, id, body.format), services, holder, keyring)
 
 
 @router.get("/exports/{id}")
 @allow(VIEWERS, "job")
-def read_export(id: str, services: TheServices) -> ExportInfo:
-    return ExportInfo.model_validate(services.downloads.describe(id))
+def read_export(
+    id: str, services: TheServices, holder: TheHolder, keyring: TheKeyring
+) -> ExportInfo:
+    return ExportInfo.model_validate(services.downloads.describe(id, keyring, holder.id))
 
 
 @keyless.get("/downloads/{link}")
-def download_export(link: str, services: TheServices, range: Range = None) -> Response:
-    return file_response(services.downloads.file(link), range)
+def download_export(
+    link: str, services: TheServices, keyring: TheKeyring, range: Range = None
+) -> Response:
+    return file_response(services.downloads.file(link, keyring), range)
 
 
 @router.get("/sessions/{id}/report", response_class=HTMLResponse)

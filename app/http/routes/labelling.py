@@ -31,7 +31,7 @@ TAKES_BYTES: dict[str, Any] = {
 
 
 async def receive_into(file: Path, request: Request, services: Services) -> None:
-    request.state.limit = min(LARGEST_FILE_BYTES, services.uploads.room())
+    request.state.limit = min(LARGEST_FILE_BYTES, services.store.room())
     with file.open("wb") as stream:
         async for chunk in request.stream():
             await run_in_threadpool(stream.write, chunk)
@@ -129,7 +129,7 @@ def read_paint(
     format: Format = "bytes",
 ) -> Response:
     """All 0 on a slice that has no paint."""
-    return _pixels(services.paintings.read(id, n)[window.area][::step, ::step], format)
+    return _pixels(services.paintings.read(id, n, window, step), format)
 
 
 @router.get("/{id}/prediction/{n}", response_class=Response)

@@ -6,7 +6,7 @@ from fastapi import Path
 
 from app.http.access import ADMINS, INSTRUMENT, OPERATORS, VIEWERS, allow, guarded_router
 from app.http.routes.common import Limit, Number, Offset, TheServices
-from dwellwise.wire.instruments import INSTRUMENT_NAME, Capabilities, InstrumentInfo
+from dwellwise.wire.instruments import INSTRUMENT_NAME, Announcement, InstrumentInfo
 from dwellwise.wire.sessions import Extension, NewDamageLimit, SessionInfo
 
 router = guarded_router(tags=["operating"])
@@ -46,6 +46,14 @@ def confirm_cut(id: str, services: TheServices) -> SessionInfo:
     return services.sessions.info(id)
 
 
+@router.post("/sessions/{id}/hand-over")
+@allow(OPERATORS, "session")
+def hand_over_session(id: str, services: TheServices) -> SessionInfo:
+    """Let another claimant drive a paused session on an `external` instrument."""
+    services.controls.hand_over(id)
+    return services.sessions.info(id)
+
+
 @router.post("/sessions/{id}/questions/{question}/accept")
 @allow(OPERATORS, "session")
 def accept_answer(id: str, question: Number, services: TheServices) -> SessionInfo:
@@ -57,7 +65,7 @@ def accept_answer(id: str, question: Number, services: TheServices) -> SessionIn
 
 @router.put("/instruments/{name}", status_code=204)
 @allow(ADMINS | INSTRUMENT, "instrument")
-def announce_instrument(name: InstrumentName, body: Capabilities, services: TheServices) -> None:
+def announce_instrument(name: InstrumentName, body: Announcement, services: TheServices) -> None:
     """What a bridge sends when it starts. Sessions that exist keep the limits they began with."""
     services.instruments.announce(name, body)
 

@@ -51,8 +51,7 @@ def read_layer(
     `until` replays the first two and `dose`. A slice keeps no earlier posteriors.
     """
     layers = SliceLayers(services.store, id, n, until)
-    layers.require(layer)
-    window = layers.window(top, bottom, a, b)
+    layers.require(layer, window := layers.window(top, bottom, a, b))
 
     def chunks() -> Iterator[bytes | memoryview]:
         header = io.BytesIO()

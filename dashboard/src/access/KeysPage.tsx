@@ -1,4 +1,4 @@
-import { Button, Stack, Table, TextInput } from "@mantine/core";
+import { Button, Group, Stack, Table, TextInput } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 
@@ -22,6 +22,30 @@ export function KeysPage() {
     mutationFn: (id: string) => dataOf(api.POST("/v1/keys/{id}/revoke", byId(id))),
     onSuccess: () => refresh("keys"),
   });
+  const reinstate = useMutation({
+    mutationFn: (id: string) => dataOf(api.POST("/v1/keys/{id}/reinstate", byId(id))),
+    onSuccess: () => refresh("keys"),
+  });
+  const suspension = ({ id, name }: Wire["KeyInfo"]) => (
+    <>
+      Suspended by a restore
+      <Button
+        size="compact-sm"
+        variant="default"
+        aria-label={`Reinstate the key of ${name}`}
+        onClick={() =>
+          ask({
+            title: `Reinstate the key of ${name}?`,
+            text: "Do so only if it was not revoked after the backup was taken.",
+            verb: "Reinstate",
+            act: () => reinstate.mutate(id),
+          })
+        }
+      >
+        Reinstate
+      </Button>
+    </>
+  );
   const status = ({ id, name, revoked_at }: Wire["KeyInfo"]) =>
     revoked_at ? (
       `Revoked ${moment(revoked_at)}`
@@ -50,7 +74,10 @@ export function KeysPage() {
       key.role,
       key.group ?? <Hint>every group</Hint>,
       moment(key.created_at),
-      status(key),
+      <Group gap="xs">
+        {key.is_suspended && !key.revoked_at && suspension(key)}
+        {status(key)}
+      </Group>,
     ]);
 
   return (

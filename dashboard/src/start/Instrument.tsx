@@ -37,6 +37,7 @@ export function useInstrument(sample?: string) {
   const choice = chosen ?? bridges[0]?.value ?? `simulated:${sample ?? ""}`;
   const [driver, name] = choice.split(":");
   const { width, height, ...timing } = values;
+  const bridged = connected.data?.find((each) => each.name === name);
   const canMask = masks ?? driver === "simulated";
   const value = (
     driver === "bridge"
@@ -81,6 +82,12 @@ export function useInstrument(sample?: string) {
   return {
     value: connected.isPending ? undefined : value,
     isSynthetic: choice === "simulated:",
+    /** No default dose is safe on a microscope, as the length of a scan is its own. */
+    needsDose: driver === "bridge",
+    doseField: {
+      required: driver === "bridge",
+      placeholder: driver === "bridge" ? `of ${bridged?.capabilities.scan_time_ns} ns each` : "600",
+    },
     fields,
   };
 }

@@ -32,7 +32,7 @@ export function StartPage(given: { scorer?: string; sample?: string }) {
   const instrument = useInstrument(given.sample);
   const run = useNumbers({
     slices: given.sample ? "" : 20,
-    full_scans: 600,
+    full_scans: "",
     slice_thickness_nm: "",
     cut_time_s: 0,
   });
@@ -44,7 +44,9 @@ export function StartPage(given: { scorer?: string; sample?: string }) {
   const scorer = (options.find(({ value }) => value === chosen) ?? options.at(0))?.value;
   const { missed, ...targeted } = aim.values;
   const { scanned } = sparse.values;
-  const isReady = instrument.value && !scorers.query.isPending && (scorer || !hasScorer(policy));
+  const hasDose = run.values.full_scans || !instrument.needsDose;
+  const isReady =
+    hasDose && instrument.value && !scorers.query.isPending && (scorer || !hasScorer(policy));
   const request: Request = {
     policy,
     instrument: instrument.value,
@@ -71,7 +73,7 @@ export function StartPage(given: { scorer?: string; sample?: string }) {
               {run.field("slices", "Slices", {
                 placeholder: instrument.value && "specimen" in instrument.value ? "all" : "",
               })}
-              {run.field("full_scans", "Full dose, in scans")}
+              {run.field("full_scans", "Full dose, in scans", instrument.doseField)}
               {run.field("slice_thickness_nm", "Thickness, nm", {
                 ...DECIMAL,
                 placeholder: "unknown",
@@ -146,7 +148,7 @@ export function StartPage(given: { scorer?: string; sample?: string }) {
           {isReady ? (
             <Forecast request={request} />
           ) : (
-            <Hint>It appears once there is an instrument and a scorer.</Hint>
+            <Hint>It appears once there is an instrument, a dose and a scorer.</Hint>
           )}
           <Button
             size="md"

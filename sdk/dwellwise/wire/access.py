@@ -46,6 +46,8 @@ class KeyInfo(Holder):
     id: str
     created_at: datetime
     revoked_at: datetime | None
+    is_suspended: bool = False
+    """It came back from a backup, and works again once an admin reinstates it."""
 
 
 class NewKey(KeyInfo):

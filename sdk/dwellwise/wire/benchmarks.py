@@ -9,7 +9,7 @@ class BenchmarkSettings(Request):
     svm: Name | None = None
     """A trained scorer of this kind. Rows that lack their scorer are left out."""
     neural: Name | None = None
-    only: list[Name] = Field([], max_length=100)
+    only: list[Name] = Field([], max_length=100, fail_fast=True)
     """Run only the rows whose name holds one of these texts."""
     slow_slices: int = Field(5, ge=1, le=MAX_SLICES)
     """For the faithful rows."""

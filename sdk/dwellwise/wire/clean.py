@@ -12,7 +12,7 @@ NOT_MEASURED = "reconstruction, not measured"
 
 class CleanRequest(Request):
     slices: list[Annotated[int, Field(ge=0, lt=MAX_SLICES)]] | None = Field(
-        None, min_length=1, max_length=MAX_SLICES
+        None, min_length=1, max_length=MAX_SLICES, fail_fast=True
     )
     """Finished ones. Left out: all that are finished now."""
 

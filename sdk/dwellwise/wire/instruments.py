@@ -40,8 +40,10 @@ class Capabilities(Request):
     """A rectangle's edges lie on multiples of this many pixels, or on the frame's edge."""
     drift_px: int = Field(0, ge=0, le=64)
     """How far, along each axis, a slice's survey may land from where it was aimed, and a rescan
-    from the survey. Rescans are registered only if this is above 0."""
-    dwells_ns: Annotated[tuple[Nanoseconds, ...], Field(max_length=256)] | None = None
+    from the survey. A run that finds more warns, and allows for that too."""
+    dwells_ns: Annotated[tuple[Nanoseconds, ...], Field(max_length=256, fail_fast=True)] | None = (
+        None
+    )
     """The dwell times on offer: `scan_time_ns` and multiples of it. Left out: every multiple."""
     max_dwell_ns: Nanoseconds | None = None
     integration: tuple[Scans, Scans] | None = None
@@ -101,10 +103,28 @@ class Bridged(Capabilities):
     height: Side = 1
 
 
+class Announcement(Capabilities):
+    """What a bridge tells the server: its instrument's limits, and what it remembers."""
+
+    claimant: Name | None = None
+    """The bridge's own id, as in its claims. Only one may drive an instrument."""
+    replaces: Name | None = None
+    """The start of the id of the bridge from which this one takes the instrument over."""
+    face: int = Field(0, ge=0, lt=2**31)
+    """The highest that the bridge has been told of."""
+    cut_in_doubt: bool = False
+
+
 class InstrumentInfo(Reply):
     name: str
     capabilities: dict[str, object]
     announced_at: datetime
+    claimant: str | None = None
+    """The id of the bridge that drives it."""
+    face: int = 0
+    """Rises with every cut, and whenever a session begins on it."""
+    cut_in_doubt: bool = False
+    """Whether its last cut has begun and is not confirmed."""
     queue: list[str]
     """The ids of its unended sessions, oldest first, with `another-group` in place of those out of
     the caller's reach. The first one owns the instrument."""
@@ -137,4 +157,4 @@ class Simulated(Capabilities):
     noise: Noise | None = None
     """In the specimen's units. Left out: the paper's, scaled to the specimen's grey range."""
     seed: int = Field(0, ge=0, lt=2**63)
-    faults: list[Fault] = Field([], max_length=100)
+    faults: list[Fault] = Field([], max_length=100, fail_fast=True)

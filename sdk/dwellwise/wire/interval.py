@@ -14,7 +14,7 @@ class IntervalOptions(Request):
     strip_px: int = Field(30, ge=10, le=512)
     """A strip's height. Like `block_px`, it is rounded to the instrument's alignment."""
     block_px: int = Field(30, ge=10, le=512)
-    question_scans: list[Scans] = Field(PAPER_SCANS, min_length=1, max_length=16)
+    question_scans: list[Scans] = Field(PAPER_SCANS, min_length=1, max_length=16, fail_fast=True)
     """W(k) for k = 1, 2, ..., rising."""
     cost_weight: float = Field(PAPER_COST_WEIGHT, ge=0, le=1e6)
     """λ, in bits a scan."""

@@ -113,7 +113,7 @@ class KspaceInfo(Reply):
 
 
 class DesignRequest(Assumptions):
-    series: list[Name] = Field(min_length=1, max_length=MAX_TRAINING_SLICES)
+    series: list[Name] = Field(min_length=1, max_length=MAX_TRAINING_SLICES, fail_fast=True)
     """The ids of uploaded series with the same number of lines."""
     slices: int = Field(3, ge=1, le=MAX_TRAINING_SLICES)
     """How many slices of each series to design on, evenly spread."""

@@ -55,14 +55,16 @@ class TypeSettings(Request):
 
 
 class Sensor(Request):
-    types: list[TypeSettings] = Field(min_length=1, max_length=32)
+    types: list[TypeSettings] = Field(min_length=1, max_length=32, fail_fast=True)
     """For k = 1, 2, ..."""
     cost_weight: Amount = 0.0
     """λ, in bits a unit of cost."""
 
 
 class Prior(Request):
-    weights: list[Weights] | None = Field(None, min_length=1, max_length=MAX_POSITIONS)
+    weights: list[Weights] | None = Field(
+        None, min_length=1, max_length=MAX_POSITIONS, fail_fast=True
+    )
     """A square matrix: [i][j] is for an interval from position i to position j. Left out: uniform.
     In the continuous case, i and j count equal cells of [0, 1], and a cell's mass lies evenly."""
     absent: float = Field(0.0, ge=0, lt=1)

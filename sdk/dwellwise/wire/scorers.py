@@ -18,11 +18,11 @@ class ScorerRequest(Request):
     specimen: Name
     """The id of an uploaded specimen with masks or paint."""
     kind: ScorerKind = "neural"
-    target_labels: list[int] | None = Field(None, min_length=1, max_length=1000)
+    target_labels: list[int] | None = Field(None, min_length=1, max_length=1000, fail_fast=True)
     """The mask values that are targets. Left out: all but 0 and the background labels."""
-    background_labels: list[int] | None = Field(None, min_length=1, max_length=1000)
+    background_labels: list[int] | None = Field(None, min_length=1, max_length=1000, fail_fast=True)
     """For painted strokes: the values that are background. Any other pixel is then unknown."""
-    sessions: list[Name] = Field([], max_length=100)
+    sessions: list[Name] = Field([], max_length=100, fail_fast=True)
     """The ids of sessions whose marked audit tiles are learnt too, besides the specimen's own."""
     noise: Noise | None = None
     """The instrument's noise, in the specimen's units. Left out: the paper's."""

@@ -58,7 +58,8 @@ class SessionSettings(TargetedOptions, IntervalOptions, SparseOptions):
     slices: int | None = Field(None, ge=1, le=MAX_SLICES)
     """Left out: 1 on an external instrument, all of a specimen, 5 of the synthetic tissue."""
     full_scans: Scans = 600
-    """The dose that a target should get, and that no pixel's image exceeds."""
+    """The dose that a target should get, and that no pixel's image exceeds. A session on a
+    bridged instrument must state it."""
     slice_thickness_nm: Nanometres | None = None
     cut_time_s: float = Field(0.0, ge=0, le=1e6)
     damage_limit_scans: DamageLimit | None = None
@@ -169,6 +170,8 @@ class SessionInfo(Reply):
     damage_limit_scans: int | None = None
     """The one in force, which an operator may have changed."""
     cut: Cut | None = None
+    drift_px: int = 0
+    """The drift that the run has found beyond what its instrument declared, and now allows for."""
     usage: Usage | None = None
     missed_share: MissedShare | None = None
     changes: list[Change] = Field(default_factory=list)
@@ -191,7 +194,7 @@ class Question(Rectangle):
     refocus: bool = False
     """The last try was out of focus."""
     status: str = "open"
-    """`open`, `claimed`, `answered`, `failed` or `superseded`."""
+    """`open`, `claimed`, `answered`, `failed`, or `superseded` by another frame or a new survey."""
 
     def lit(self) -> np.ndarray:
         """Which pixels of the rectangle the beam visits."""
@@ -213,6 +216,8 @@ class Batch(Reply):
     """The slice under the beam, if the instrument confirms its cuts."""
     cut: Cut | None = None
     """Set from the start of a cut until its end is confirmed."""
+    face: int | None = None
+    """A bridged instrument's. If it ever falls, the server has forgotten cuts: touch nothing."""
 
 
 class QuestionRecord(Question):

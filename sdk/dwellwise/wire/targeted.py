@@ -29,9 +29,9 @@ class TargetedOptions(Request):
     """Pixels this near to a target get the target's dose."""
     miss_rate: float = Field(0.03, gt=0, le=0.5)
     """The tolerated share of target pixels that get under half the full dose."""
-    always: list[Region] = Field([], max_length=1000)
+    always: list[Region] = Field([], max_length=1000, fail_fast=True)
     """Regions that get the full dose."""
-    never: list[Region] = Field([], max_length=100)
+    never: list[Region] = Field([], max_length=100, fail_fast=True)
     """Regions that the beam stays off."""
     time_budget_h: float | None = Field(None, gt=0, le=1e6)
     """Instrument hours for the whole run, cutting included. Dose is lowered to fit."""

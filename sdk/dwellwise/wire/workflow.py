@@ -21,7 +21,9 @@ SortKey = Literal["created_at", "name", "state", "slices_done", "saved_s"]
 class ReferenceRequest(Request):
     name: Name | None = None
     """Left out: the session's."""
-    slices: list[int] | None = Field(None, min_length=1, max_length=MAX_REFERENCE_SLICES)
+    slices: list[int] | None = Field(
+        None, min_length=1, max_length=MAX_REFERENCE_SLICES, fail_fast=True
+    )
     """Left out: every finished slice."""
 
 
@@ -91,7 +93,7 @@ class AuditPage(Reply):
 
 class ChangeRequest(Request):
     scorer: Name | None = None
-    always: list[Region] | None = Field(None, max_length=1000)
+    always: list[Region] | None = Field(None, max_length=1000, fail_fast=True)
     """Replaces the regions that get the full dose; `[]` leaves none."""
 
     @model_validator(mode="after")

@@ -12,9 +12,13 @@ from services.sessions.states import add_to_tally, pause_if_running
 
 def why_too_much(db: Transaction, session: SessionRow, row: QuestionRow) -> str | None:
     """Whether firing would take a pixel past the damage limit."""
-    lost = questions_of(session.id, row.slice, row.sector).filter_by(status="failed", exposed=True)
+    lost = questions_of(session.id, row.slice, row.sector).filter_by(exposed=True)
+    lost = lost.where(QuestionRow.status.in_(("failed", "superseded")))
     # A policy stays within the full dose, so only a lost exposure can bring the limit in reach.
-    if not session.retries or db.scalar(lost.with_only_columns(QuestionRow.id).limit(1)) is None:
+    if (
+        not session.tally.get("lost_questions")
+        or db.scalar(lost.with_only_columns(QuestionRow.id).limit(1)) is None
+    ):
         return None
     fired = db.scalars(questions_of(session.id, row.slice, row.sector).filter_by(exposed=True))
     mask, aim = mask_of(row), Rect.of(row)
@@ -54,6 +58,13 @@ def book_failure(
         db.add(reissue(session, row, refocus))
     if pause or (row.attempt + 1) % (session.settings["retries"] + 1) == 0:
         pause_if_running(db, session, f"{message} (attempt {row.attempt + 1})")
+
+
+def book_superseded(session: SessionRow, row: QuestionRow) -> None:
+    """Takes an answer out of the image. Its dose stays in the ledger."""
+    _count(session, row, "", -1)
+    _count(session, row, "lost_", 1)
+    row.status = "superseded"
 
 
 def _count(session: SessionRow, row: QuestionRow, prefix: str, times: int) -> None:

@@ -6,14 +6,13 @@ import numpy as np
 from sqlalchemy import select
 
 from dwellwise.wire.sessions import Batch, QuestionRecord, SessionSettings
-from models.imaging import QuestionRow
+from models.imaging import InstrumentRow, QuestionRow
 from models.sessions import EventRow, SessionRow
 from services.core.arrays import parse_npy, require_finite
-from services.core.errors import NotFoundError
+from services.core.errors import ConflictError, NotFoundError, is_full
 from services.core.geometry import Rect
 from services.imaging.instrument.dose_ledger import book_answer, book_failure
 from services.imaging.instrument.inspection import Inspector
-from services.imaging.instrument.registry import why_queued
 from services.imaging.kind import IMAGE, settings_of
 from services.imaging.questions import (
     UNANSWERED,
@@ -30,6 +29,7 @@ from services.platform.signals import Signals
 from services.platform.storage.database import Transaction
 from services.platform.storage.store import Store, fetch
 from services.sessions.answers import Answer, take_answer
+from services.sessions.states import pause_if_running
 
 LARGEST_BATCH = 256
 
@@ -46,12 +46,13 @@ class Exchange:
         open_ones = open_ones.where(QuestionRow.status.in_(UNANSWERED))
         with self._store.db.read() as db:
             session = IMAGE.fetch(db, id)
-            queued = why_queued(db, session)
+            instrument = db.get(InstrumentRow, session.instrument) if session.instrument else None
             query = open_ones.order_by(QuestionRow.number).limit(LARGEST_BATCH)
-            rows = db.scalars(query).all() if session.state == "running" and not queued else []
+            rows = db.scalars(query).all() if session.state == "running" else []
         self._listed(id).clear()
         self._listed(id).update((row.id, row) for row in rows)
-        listed = {"questions": [record_of(row) for row in rows], "reason": session.reason or queued}
+        face = instrument.face if instrument else None
+        listed = {"questions": [record_of(row) for row in rows], "face": face}
         return Batch.model_validate(vars(session) | listed)
 
     def history(self, id: str, slice: int | None, after: int, limit: int) -> list[QuestionRecord]:
@@ -74,18 +75,29 @@ class Exchange:
     def stored_answer(self, id: str, question_id: int) -> bytes:
         if (key := self.question(id, question_id).blob) is None:
             raise NotFoundError(f"question {question_id} has no answer")
-        return self._store.blobs.get(key)
+        return self._store.read(key)
 
     def answer(self, question: QuestionRow, body: bytes) -> bool:
         """Returns once the answer is on disk, in any state, and says if the loop should look."""
         id = question.session_id
         frame = _Frame(self._store, self._inspector, self._settings(id), question, body)
-        if not take_answer(self._store, question, frame):
-            return True
+        try:
+            if not take_answer(self._store, question, frame):
+                return True
+        except OSError as error:
+            if is_full(error):
+                self._pause(id, f"an answer could not be stored, as {error.strerror}")
+            raise
         meters.ANSWER_BYTES.observe(len(body))
         if frame.is_news:
             self._signals.send(id)
         return frame.is_news
+
+    def _pause(self, id: str, trouble: str) -> None:
+        with self._store.db.write() as db:
+            session = fetch(db, SessionRow, id, lock=True)
+            pause_if_running(db, session, f"{trouble}; make room and resume")
+        self._signals.send(id)
 
     def _read_settings(self, id: str) -> SessionSettings:
         with self._store.db.read() as db:
@@ -115,6 +127,8 @@ class _Frame(Answer[QuestionRow]):
         self, db: Transaction, session: SessionRow, question: QuestionRow, key: str | None
     ) -> None:
         assert key
+        if session.surface is not None and question.slice > session.surface:
+            raise ConflictError(f"the cut to slice {question.slice} is not confirmed")
         question.blob = key
         keep_at_hand(key, self._pixels)
         if question.status in UNANSWERED:
@@ -124,7 +138,7 @@ class _Frame(Answer[QuestionRow]):
         self.is_news = question.status != "answered" or not more
 
     def repeats(self, question: QuestionRow) -> bool:
-        earlier = pixels_of(question, self._store.blobs)
+        earlier = pixels_of(question, self._store)
         return np.array_equal(earlier[self._lit], self._pixels[self._lit])
 
 
@@ -143,7 +157,12 @@ def _judge(
         book_failure(db, session, row, f"the frame is {flaw}", refocus=flaw == OUT_OF_FOCUS)
         return
     if flaw:  # a plain script knows no retries, so it only gets a warning
-        message = f"the answer to question {row.id} is {flaw}"
-        db.add(EventRow(session_id=session.id, kind="warning", slice=row.slice, message=message))
+        _warn_once_a_slice(db, row, flaw)
     session.last_frame = fingerprint
     book_answer(session, row)
+
+
+def _warn_once_a_slice(db: Transaction, row: QuestionRow, flaw: str) -> None:
+    here = {"session_id": row.session_id, "kind": "warning", "slice": row.slice}
+    if not db.scalar(select(EventRow.id).filter_by(**here).where(EventRow.message.endswith(flaw))):
+        db.add(EventRow(**here, message=f"the answer to question {row.id} is {flaw}"))

@@ -6,10 +6,11 @@ Each report is safe to send again, since its reply may have been lost.
 from collections.abc import Callable
 
 from dwellwise.wire.sessions import Claim, CutReport, Failure
+from models.imaging import InstrumentRow
 from models.sessions import EventRow, SessionRow
 from services.core.errors import ConflictError
 from services.imaging.instrument.dose_ledger import book_failure, why_too_much
-from services.imaging.instrument.registry import why_queued
+from services.imaging.instrument.ownership import instrument_of
 from services.imaging.questions import UNANSWERED, fetch_question
 from services.platform.storage.database import Transaction
 from services.sessions.lifecycle import Sessions
@@ -46,7 +47,7 @@ class Handshake:
         with self._sessions.changing(id) as (db, session):
             self._fence(db)
             row = fetch_question(db, id, question_id)
-            _identify(session, failure)
+            _identify(db, session, failure)
             if row.status in UNANSWERED:
                 book_failure(db, session, row, failure.reason, pause=failure.pause)
             elif row.status != "failed":
@@ -57,22 +58,26 @@ class Handshake:
             self._fence(db)
             if report.phase == "done" and session.surface is not None and slice <= session.surface:
                 return
-            _identify(session, report)
+            _identify(db, session, report)
             if slice - 1 != session.surface or slice != session.slices_done:
                 raise ConflictError(f"no cut to slice {slice} is due")
             if report.phase == "begun":
-                _admit(db, session, report)
+                if (instrument := _admit(db, session, report)) and session.cut is None:
+                    instrument.face += 1
+                    instrument.cut_in_doubt = True
                 session.cut = "begun"
             elif session.cut is None:
                 raise ConflictError(f"the cut to slice {slice} has not begun")
             elif report.phase == "done":
-                complete_cut(session)
+                complete_cut(db, session)
             else:
                 doubt_cut(db, session, report.reason)
 
 
-def complete_cut(session: SessionRow) -> None:
+def complete_cut(db: Transaction, session: SessionRow) -> None:
     session.surface, session.cut = session.slices_done, None
+    if instrument := instrument_of(db, session):
+        instrument.cut_in_doubt = False
 
 
 def doubt_cut(db: Transaction, session: SessionRow, why: str) -> None:
@@ -86,20 +91,23 @@ def doubt_cut(db: Transaction, session: SessionRow, why: str) -> None:
     pause_if_running(db, session, message)
 
 
-def _identify(session: SessionRow, claim: Claim) -> None:
+def _identify(db: Transaction, session: SessionRow, claim: Claim) -> InstrumentRow | None:
     if session.surface is None:
         raise ConflictError("this session's instrument did not declare `confirms`")
-    if session.claimant not in (None, claim.claimant):
-        raise ConflictError(
-            "another claimant drives this session; pause and resume it to hand it over"
-        )
+    if instrument := instrument_of(db, session):
+        if instrument.claimant not in (None, claim.claimant):
+            raise ConflictError(f"another bridge drives {instrument.name}")
+    elif session.claimant not in (None, claim.claimant):
+        raise ConflictError("another claimant drives this session; pause it and hand it over")
+    return instrument
 
 
-def _admit(db: Transaction, session: SessionRow, claim: Claim) -> None:
+def _admit(db: Transaction, session: SessionRow, claim: Claim) -> InstrumentRow | None:
     """Let the claimant, and from now on no other, touch the specimen."""
-    _identify(session, claim)
+    instrument = _identify(db, session, claim)
     if session.state != "running":
         raise ConflictError(f"the session is {session.state}")
-    if queued := why_queued(db, session):
-        raise ConflictError(queued)
     session.claimant = claim.claimant
+    if instrument:
+        instrument.claimant = claim.claimant
+    return instrument

@@ -4,6 +4,7 @@ import numpy as np
 
 from dwellwise.wire.sessions import SessionSettings
 from models.imaging import QuestionRow
+from services.core.errors import DamagedError
 from services.core.geometry import Rect
 from services.imaging.questions import mask_of, pixels_of, questions_of
 from services.numerics import guards
@@ -23,19 +24,20 @@ class Inspector:
         settings: SessionSettings,
     ) -> Verdict:
         detector_range = settings.instrument.detector_range
-        if not settings.check_frames and detector_range is None:
-            return Verdict()
         lit = np.ones(pixels.shape, bool) if mask is None else mask
-        if not settings.check_frames:
+        if settings.instrument.confirms and not settings.check_frames:
             saturated = guards.is_saturated(pixels, lit, detector_range)
             return Verdict(guards.SATURATED if saturated else None)
         flaw = guards.plain_flaw(pixels, lit, detector_range)
-        if earlier := self._reference(row):
+        if settings.check_frames and (earlier := self._reference(row)):
             area, seen = Rect.of(row).within(Rect.of(earlier)).area, mask_of(earlier)
-            reference, shared = pixels_of(earlier, self._store.blobs)[area], lit
+            try:
+                reference, shared = pixels_of(earlier, self._store)[area], lit
+            except DamagedError:  # which is no reason to refuse new pixels
+                return Verdict(flaw, guards.fingerprint(pixels, lit))
             if seen is not None:
                 shared = lit & seen[area]
-            if flaw and flaw == guards.plain_flaw(reference, shared, detector_range):
+            if flaw and guards.shares_flaw(pixels, reference, shared, detector_range):
                 flaw = None  # the specimen is like that here, as an operator has accepted
             if not flaw and guards.is_softer(pixels, reference, shared):
                 flaw = guards.OUT_OF_FOCUS

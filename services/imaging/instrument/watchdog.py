@@ -7,8 +7,7 @@ from sqlalchemy import or_, select
 from dwellwise.wire.sessions import cut_deadline_s, deadline_s
 from models.sessions import EventRow, SessionRow
 from services.imaging.instrument.handshake import doubt_cut
-from services.imaging.instrument.registry import why_queued
-from services.imaging.kind import settings_of
+from services.imaging.kind import IMAGE, settings_of
 from services.platform.storage.store import Store
 from services.sessions.lifecycle import Sessions
 
@@ -26,10 +25,10 @@ class Watchdog:
         self._due: dict[Standing, float] = {}
 
     def look(self) -> None:
-        confirming = or_(SessionRow.claimant.is_not(None), SessionRow.instrument.is_not(None))
-        query = select(SessionRow).filter_by(state="running").where(confirming)
+        is_driven = or_(SessionRow.claimant.is_not(None), ~SessionRow.is_simulated)
+        query = select(SessionRow).filter_by(state="running", kind=IMAGE.name).where(is_driven)
         with self._store.db.read() as db:
-            rows = {_standing(row): row for row in db.scalars(query) if not why_queued(db, row)}
+            rows = {_standing(row): row for row in db.scalars(query)}
         now = time.monotonic()
         self._due = {key: self._due.get(key) or now + _patience_s(row) for key, row in rows.items()}
         for key, row in rows.items():
@@ -58,4 +57,6 @@ def _patience_s(row: SessionRow) -> float:
         return cut_deadline_s(settings.cut_time_s, 2 * settings.grace_s)
     instrument = settings.instrument
     longest_s = instrument.seconds(instrument.height * instrument.width * settings.full_scans, 1)
+    if row.surface is None:  # a plain script cuts without a word
+        longest_s += settings.cut_time_s
     return deadline_s(longest_s, STALL_GRACES * settings.grace_s)

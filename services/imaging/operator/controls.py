@@ -5,7 +5,7 @@ from dwellwise.wire.sessions import SessionSettings
 from models.sessions import EventRow, SessionRow
 from services.core.errors import ConflictError, InvalidError
 from services.imaging.instrument.dose_ledger import book_answer
-from services.imaging.instrument.handshake import complete_cut
+from services.imaging.instrument.handshake import complete_cut, doubt_cut
 from services.imaging.kind import IMAGE, settings_of
 from services.imaging.questions import UNANSWERED, fetch_question, questions_of
 from services.platform.storage.database import Transaction
@@ -53,9 +53,22 @@ class Controls:
             require_unended(session)
             if session.cut != "doubtful":
                 raise ConflictError("no cut is in doubt")
-            complete_cut(session)
+            complete_cut(db, session)
             _note(db, session, f"the operator confirmed the cut to slice {session.surface}")
             IMAGE.resume(db, session)
+
+    def hand_over(self, id: str) -> None:
+        """The next claimant takes the place of the last."""
+        with self._sessions.changing(id) as (db, session):
+            _settings(session)
+            if session.instrument:
+                raise ConflictError("start the new bridge instead; its refusal says how to go on")
+            if session.state != "paused":
+                raise ConflictError(f"the session is {session.state}, not paused")
+            if session.cut == "begun":
+                doubt_cut(db, session, "its claimant was replaced")
+            session.claimant = None
+            _note(db, session, "the operator handed the session over to the next claimant")
 
     def accept(self, id: str, question_id: int) -> None:
         """Take a rejected frame into the image, in place of its retry."""

@@ -9,6 +9,7 @@ from models.imaging import SectorRow
 from models.sessions import SessionRow
 from services.core.errors import InvalidError, NotFoundError
 from services.imaging.kind import IMAGE
+from services.platform.storage.database import Transaction
 from services.platform.storage.store import Store
 
 RECONSTRUCTED = ("clean", "clean_sd")
@@ -41,7 +42,7 @@ def clean_sector(store: Store, id: str, slice: int, sector: int, layer: str) -> 
     with store.db.read() as db:
         if (row := db.get(CleanSectorRow, (id, slice, sector))) is None:
             raise _missing(id, slice)
-    return npy.loads(store.blobs.get(row.mean_blob if layer == "clean" else row.sd_blob))
+    return npy.loads(store.read(row.mean_blob if layer == "clean" else row.sd_blob))
 
 
 def keep_sector(
@@ -60,12 +61,12 @@ def keep_sector(
 
 
 def discard(store: Store, id: str) -> None:
-    gone = delete(CleanSectorRow).filter_by(session_id=id)
-    with store.db.write() as db:
+    def check(db: Transaction) -> list[str]:
         IMAGE.fetch(db, id, lock=True)
-        rows = db.execute(gone.returning(CleanSectorRow.mean_blob, CleanSectorRow.sd_blob)).all()
-    for key in (key for row in rows for key in row):
-        store.blobs.delete(key)
+        rows = db.scalars(select(CleanSectorRow).filter_by(session_id=id))
+        return [key for row in rows for key in (row.mean_blob, row.sd_blob)]
+
+    store.trash.erase(check, lambda db: db.execute(delete(CleanSectorRow).filter_by(session_id=id)))
 
 
 def _missing(id: str, slice: int) -> NotFoundError:

@@ -13,6 +13,7 @@ from services.core.canvas import Canvas
 from services.core.errors import InvalidError, NotFoundError
 from services.core.geometry import Rect, unbin
 from services.imaging.kind import IMAGE
+from services.imaging.questions import pixels_of, place_of
 from services.imaging.slices.clean import RECONSTRUCTED, clean_sector, require_clean
 from services.imaging.slices.merging import merge
 from services.numerics.posteriors import maps
@@ -58,10 +59,16 @@ class SliceLayers:
     def window(self, top: int, bottom: int | None, a: int, b: int | None) -> Rect:
         return window_in(self.frame, top, bottom, a, b)
 
-    def require(self, layer: Layer) -> None:
-        """Refuses a layer that the slice lacks, before any of it is read."""
+    def require(self, layer: Layer, window: Rect) -> None:
+        """Refuses a layer that is absent or damaged, so that no reply breaks off halfway."""
         if layer in RECONSTRUCTED:
             require_clean(self._store, self._id, self._slice, self._until)
+            for index in self._touching(window):
+                clean_sector(self._store, self._id, self._slice, index, layer)
+        elif layer == "image":
+            for row in self._questions(layer, self._touching(window)):
+                if place_of(row).overlap(window):
+                    pixels_of(row, self._store)
 
     def read(self, layer: Layer, window: Rect | None = None) -> np.ndarray:
         return np.vstack(list(self.bands(layer, window or self.frame)))
@@ -92,7 +99,14 @@ class SliceLayers:
 
     def merged(self, layer: Layer, window: Rect, step: int = 1) -> Canvas:
         """Every `step`-th row and column of the window. Only `image` reads the pixels."""
-        sectors = {index: each for index, each in enumerate(self.sectors) if each.overlap(window)}
+        sectors = self._touching(window)
+        rows = self._questions(layer, sectors)
+        return merge(rows, sectors, window, self._store if layer == "image" else None, step)
+
+    def _touching(self, window: Rect) -> dict[int, Rect]:
+        return {index: each for index, each in enumerate(self.sectors) if each.overlap(window)}
+
+    def _questions(self, layer: Layer, sectors: dict[int, Rect]) -> list[QuestionRow]:
         query = select(QuestionRow).filter_by(session_id=self._id, slice=self._slice)
         query = query.where(
             QuestionRow.sector.in_(sectors),
@@ -101,8 +115,7 @@ class SliceLayers:
         if self._until is not None:
             query = query.where(QuestionRow.id <= self._until)
         with self._store.db.read() as db:
-            rows = sorted(db.scalars(query), key=lambda row: (row.round, row.number))
-        return merge(rows, sectors, window, self._store.blobs if layer == "image" else None, step)
+            return sorted(db.scalars(query), key=lambda row: (row.round, row.number))
 
     def posterior(self, index: int) -> Arrays:
         here = {"session_id": self._id, "slice": self._slice, "sector": index}

@@ -10,23 +10,23 @@ import numpy as np
 
 from models.imaging import QuestionRow
 from services.core.canvas import Canvas
-from services.core.geometry import Rect
+from services.core.geometry import Rect, sampled
 from services.imaging.questions import mask_of, pixels_of, place_of
-from services.platform.storage.blobs import BlobStore
+from services.platform.storage.store import Store
 
 
 def merge(
     rows: Iterable[QuestionRow],
     sectors: Mapping[int, Rect],
     window: Rect,
-    blobs: BlobStore | None,
+    store: Store | None,
     step: int = 1,
 ) -> Canvas:
-    """Every `step`-th row and column of the window. Without `blobs`, only the scans are counted."""
-    canvas = Canvas(_sampled(window, window, step))
+    """Every `step`-th row and column of the window. Without a store, only the scans are counted."""
+    canvas = Canvas(sampled(window, window, window, step)[0])
     for row in rows:
         if place_of(row).overlap(window):
-            pixels = pixels_of(row, blobs) if blobs else None
+            pixels = pixels_of(row, store) if store else None
             add_answer(canvas, window, row, sectors[row.sector], pixels, mask_of(row), step)
     return canvas
 
@@ -44,12 +44,6 @@ def add_answer(
     place = place_of(row)
     if (inside := place.overlap(sector)) is None or (part := inside.overlap(window)) is None:
         return
-    cells, own = _sampled(part, window, step), part.within(place)
-    top, a = window.top + cells.top * step - place.top, window.a + cells.a * step - place.a
-    on_grid = np.s_[top : own.bottom : step, a : own.b : step]
+    cells, on_grid = sampled(part, place, window, step)
     pixels, mask = (None if each is None else each[on_grid] for each in (pixels, mask))
     canvas.add(cells, pixels, row.scans, mask)
-
-
-def _sampled(part: Rect, window: Rect, step: int) -> Rect:
-    return Rect(*(-(-edge // step) for edge in part.within(window)))

@@ -16,6 +16,7 @@ from sqlalchemy import ColumnElement, delete, select, update
 from dwellwise.wire.access import ADMIN_NAME, DEFAULT_GROUP, Holder, KeyInfo, KeyRequest, NewKey
 from models.access import KeyRow, PassRow
 from models.base import now
+from services.core.errors import ConflictError
 from services.platform.storage.database import Transaction
 from services.platform.storage.store import Store, fetch
 
@@ -54,6 +55,21 @@ class Keyring:
         time.sleep(TRUSTED_S)
         return KeyInfo.model_validate(row)
 
+    def reinstate(self, id: str) -> KeyInfo:
+        with self._store.db.write() as db:
+            if (row := fetch(db, KeyRow, id, lock=True)).revoked_at:
+                raise ConflictError(f"the key of {row.name} was revoked; make a new one")
+            row.is_suspended = False
+        return KeyInfo.model_validate(row)
+
+    def stamp(self, key_id: str | None) -> str | None:
+        """For signing what must end with a key: None once it has. The server's own has no id."""
+        if key_id is None:
+            return self._admin_hash("stamp")
+        with self._store.db.read() as db:
+            key = db.get(KeyRow, key_id)
+        return key.digest if key and _if_valid(key) else None
+
     def is_admin_key(self, secret: str) -> bool:
         """The secret is a header's value, which HTTP servers decode as Latin-1."""
         return hmac.compare_digest(secret.encode("latin-1"), self._admin_key)
@@ -62,7 +78,7 @@ class Keyring:
         """Of a stored key, or of a token."""
         with self._store.db.read() as db:
             if key := db.scalar(select(KeyRow).filter_by(digest=_hash(secret))):
-                return _unless_revoked(key)
+                return _if_valid(key)
             return _behind(db, db.scalar(select(PassRow).where(self._is(secret, is_link=False))))
 
     def new_token(self, holder: Holder) -> str:
@@ -119,8 +135,8 @@ def _hash(secret: str) -> str:
 def _behind(db: Transaction, found: PassRow | None) -> Holder | None:
     if found is None:
         return None
-    return _unless_revoked(fetch(db, KeyRow, found.key_id)) if found.key_id else ADMIN
+    return _if_valid(fetch(db, KeyRow, found.key_id)) if found.key_id else ADMIN
 
 
-def _unless_revoked(key: KeyRow) -> Holder | None:
-    return None if key.revoked_at else Holder.model_validate(key)
+def _if_valid(key: KeyRow) -> Holder | None:
+    return None if key.revoked_at or key.is_suspended else Holder.model_validate(key)

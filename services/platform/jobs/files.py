@@ -42,10 +42,8 @@ class JobFile:
 
     def read(self, start: int, stop: int) -> Iterator[bytes]:
         for at in range(start - start % PART_BYTES, stop, PART_BYTES):
-            try:
-                part = self._blobs.get(_key(self._job, at))
-            except FileNotFoundError:  # a backup leaves it out
-                raise NotFoundError(f"the file is gone; ask for a new {self._job.kind}") from None
+            if (part := self._blobs.intact(_key(self._job, at))) is None:  # backups leave it out
+                raise NotFoundError(f"the file is gone or damaged; ask for a new {self._job.kind}")
             yield part[max(start - at, 0) : stop - at]
 
 

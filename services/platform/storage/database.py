@@ -1,7 +1,7 @@
 """Transactions on SQLite or PostgreSQL."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from alembic import command
@@ -27,7 +27,8 @@ def upgrade(connection: Connection, revision: str) -> None:
 
 
 class Database:
-    def __init__(self, url: str | URL) -> None:
+    def __init__(self, url: str | URL, before_write: Callable[[], None] = lambda: None) -> None:
+        self._before_write = before_write
         try:
             address = make_url(url)
             self._backend = BACKENDS[address.get_backend_name()]
@@ -54,8 +55,13 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         """Commits durably at the end of the block, or not at all. Do no slow work in it."""
+        self._before_write()
         with self._writer, Session(self.writing, expire_on_commit=False) as db, db.begin():
             yield db
+
+    def shrink(self) -> bool:
+        """Leaves no deleted row in SQLite's files, and says if it could."""
+        return self.is_shared or sqlite.shrink(self.writing, self._writer)
 
     def lock(self, db: Transaction, name: str) -> None:
         """Other writers that lock this name wait for the transaction's end, as all do on SQLite."""

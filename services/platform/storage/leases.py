@@ -33,8 +33,8 @@ def require_lease(db: Transaction, name: str, replica_id: str) -> None:
 
 
 class Leases:
-    def __init__(self, db: Database) -> None:
-        self.replica_id, self._db = new_id(), db
+    def __init__(self, db: Database, replica_id: str | None = None) -> None:
+        self.replica_id, self._db = replica_id or new_id(), db
         self._held: set[str] = set()
         self._unwanted: set[str] = set()
         self._beat_at = 0.0

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, func, select
 from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.engine.interfaces import DBAPIConnection
 from sqlalchemy.exc import OperationalError
 
 from services.core.errors import InvalidError, UnavailableError
@@ -21,19 +22,23 @@ PATIENCE = {
     "tcp_user_timeout": "10000",
 }
 WRITING = (
-    "-c synchronous_commit=on",
-    "-c idle_in_transaction_session_timeout=8s",  # frees the rows that a stalled replica has locked
+    "SET synchronous_commit = on",
+    "SET idle_in_transaction_session_timeout = '8s'",  # frees the rows of a stalled replica
 )
 
 
 def engines(url: URL) -> tuple[Engine, Engine]:
     """A read sees one snapshot, as on SQLite. A write sees the latest of the rows that it locks."""
     url = url.set(drivername="postgresql+psycopg", query=PATIENCE | dict(url.query))
-    options = " ".join((*WRITING, *url.normalized_query.get("options", ())))
-    return (
-        _engine(url, "REPEATABLE READ"),
-        _engine(url.update_query_dict({"options": options}), "READ COMMITTED"),
-    )
+    writing = _engine(url, "READ COMMITTED")
+    event.listen(writing, "connect", _prepare_to_write)
+    return _engine(url, "REPEATABLE READ"), writing
+
+
+def _prepare_to_write(connection: DBAPIConnection, _: object) -> None:
+    """As statements, because PgBouncer refuses a connection that brings `options`."""
+    connection.cursor().execute("; ".join(WRITING))
+    connection.commit()
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """Blobs in a bucket of an S3-compatible store."""
 
+import errno
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +18,14 @@ from services.platform.storage.blobs import BlobStore
 # Callers wait out anything longer, so that no request holds a thread for the whole outage.
 RETRIED_FOR = timedelta(seconds=3)
 SLOWEST_TRANSFER = timedelta(seconds=60)
+
+# The library passes on only the text of a reply. These are the words of Ceph, MinIO and others.
+FULL = re.compile(
+    r"507 Insufficient|<Code>\w*(Quota|StorageFull|InsufficientStorage|InsufficientCapacity)\w*<"
+    r"|(?i:storage cap exceeded)"
+)
+SKEWED = "RequestTimeTooSkewed"
+REFUSED = re.compile("401 Unauthorized|403 Forbidden")  # a refused listing has no type of its own
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,7 @@ class S3Blobs(BlobStore):
             aws_endpoint_url_s3=bucket.endpoint,
             region=bucket.region,
             virtual_hosted_style_request=False,
+            disable_bulk_delete=True,  # some providers lack that call
             # A provider replaces the library's own search, which ends at a metadata service.
             credential_provider=bucket.credential,
             client_options={
@@ -70,6 +81,10 @@ class S3Blobs(BlobStore):
         with _reaching():
             return self._s3.get(key).bytes().to_bytes()
 
+    def holds_any(self, folder: str) -> bool:
+        with _reaching():
+            return any(self._s3.list(folder, chunk_size=1))
+
     def delete(self, key: str) -> None:
         with _reaching():
             self._s3.delete(key)
@@ -88,10 +103,20 @@ class S3Blobs(BlobStore):
 def _reaching() -> Iterator[None]:
     try:
         yield
-    except (PermissionDeniedError, UnauthenticatedError) as error:
-        raise PermissionError(
-            "the S3 store refuses this key; check DWELLWISE_S3_ACCESS_KEY, DWELLWISE_S3_SECRET_KEY "
-            "and the bucket's policy"
-        ) from error
-    except GenericError as error:
-        raise UnavailableError(f"cannot reach the S3 store: {error}".splitlines()[0]) from error
+    except (GenericError, PermissionDeniedError, UnauthenticatedError) as error:
+        raise _by_its_cause(error) from error
+
+
+def _by_its_cause(error: Exception) -> OSError:
+    if FULL.search(str(error)):
+        return OSError(errno.ENOSPC, "the S3 store is full, or its quota is used up")
+    if SKEWED in str(error):
+        return UnavailableError(
+            "the S3 store refuses requests because this machine's clock differs from its own"
+        )
+    if isinstance(error, GenericError) and not REFUSED.search(str(error)):
+        return UnavailableError(f"cannot reach the S3 store: {error}".splitlines()[0])
+    return PermissionError(
+        "the S3 store refuses this key; check DWELLWISE_S3_ACCESS_KEY, DWELLWISE_S3_SECRET_KEY "
+        "and the bucket's policy"
+    )

@@ -3,10 +3,17 @@
 import errno
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.engine import ExceptionContext
+
+PRAGMAS = (
+    *("busy_timeout=60000", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"),
+    "secure_delete=ON",  # posteriors and policies' states hold pixels too
+)
+INCREMENTAL = 2  # of `auto_vacuum`
+PAGES_AT_ONCE = 256  # so that no writer waits long, and a full disk has room for them
 
 
 def engines(url: URL) -> tuple[Engine, Engine]:
@@ -30,9 +37,29 @@ def migrating(engine: Engine) -> Iterator[Connection]:
             connection.invalidate()
 
 
+def shrink(engine: Engine, writer: AbstractContextManager[object]) -> bool:
+    """Gives free pages back to the disk, and empties the log. False if it must be tried again."""
+    with closing(sqlite3.connect(str(engine.url.database), timeout=0.05, autocommit=True)) as db:
+
+        def ask(pragma: str) -> int:
+            return db.execute(f"PRAGMA {pragma}").fetchall()[0][0]
+
+        try:
+            if ask("auto_vacuum") != INCREMENTAL:  # once in a database's life
+                with writer:
+                    db.executescript(f"PRAGMA auto_vacuum={INCREMENTAL}; VACUUM")
+            while ask("freelist_count"):
+                with writer:
+                    db.executescript(f"PRAGMA incremental_vacuum({PAGES_AT_ONCE})")
+            with writer:
+                return not ask("wal_checkpoint(TRUNCATE)")
+        except sqlite3.OperationalError:  # another process is writing, or the disk is full
+            return False
+
+
 def _configure(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # `_begin` begins transactions, not the driver
-    for pragma in ("busy_timeout=60000", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+    for pragma in PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
 
 

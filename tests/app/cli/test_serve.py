@@ -1,5 +1,7 @@
 """`dwellwise serve` as a process: its key, its data folder, and its restarts."""
 
+import os
+import pty
 import stat
 import subprocess
 
@@ -49,3 +51,20 @@ def test_a_killed_server_goes_on_to_the_same_stack(server_process, client):
         assert session.wait().state == "finished"
         for index in range(12):
             np.testing.assert_array_equal(session.image(index), undisturbed.image(index))
+
+
+def test_only_a_terminal_is_shown_a_link_and_a_command_makes_another(server_process, tmp_path):
+    assert "sign-in" not in server_process.process.stdout.readline()
+    env = environment(tmp_path, DWELLWISE_URL=server_process.url)
+    link = subprocess.check_output([DWELLWISE, "keys", "link"], env=env, text=True).strip()
+    url, _, code = link.partition("/#sign-in=")
+    with Client(url, code) as browser:
+        assert browser.connection.post("/sign-in")["token"]
+
+    screen, terminal = pty.openpty()
+    command = [DWELLWISE, "serve", "--data-dir", tmp_path / "other", "--port", "0"]
+    with subprocess.Popen(command, env=env, stdout=terminal) as server, os.fdopen(screen) as shown:
+        os.close(terminal)
+        lines = shown.readline(), shown.readline()
+        server.kill()
+    assert "/#sign-in=dw_" in lines[1]

@@ -17,6 +17,7 @@ FOR_ADMINS = {
     "GET /v1/keys",
     "POST /v1/keys",
     "POST /v1/keys/{id}/revoke",
+    "POST /v1/keys/{id}/reinstate",
     "PUT /v1/instruments/{name}",
 }
 FOR_VIEWERS = {

@@ -5,11 +5,14 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
 
 from app.http.limits import read_limits
+from dwellwise.wire.base import Request
+from harness.excess import capped_server
 from harness.servers import KEY, bearer
 from services.core.errors import InvalidError
 from services.files import open_stack
@@ -125,3 +128,37 @@ def test_json_may_be_nested_32_deep_whatever_its_strings_hold(http, body, status
     reply = http.post("/v1/sessions", content=body, headers={"Content-Type": "application/json"})
     assert reply.status_code == status, reply.text
     assert ("32 deep" in reply.text) == (status == 400)
+
+
+def test_every_list_in_a_request_has_a_limit_and_stops_at_its_first_fault():
+    def lists(schema):
+        if isinstance(schema, dict):
+            if schema.get("type") == "list" or "variadic_item_index" in schema:
+                yield schema
+            schema = list(schema.values())
+        for each in schema if isinstance(schema, list) else ():
+            yield from lists(each)
+
+    def models(base):
+        return [each for model in base.__subclasses__() for each in (model, *models(model))]
+
+    ours = [
+        each for each in models(Request) if not each.__module__.startswith("dwellwise.adapters")
+    ]
+    found = [(model, each) for model in ours for each in lists(model.__pydantic_core_schema__)]
+
+    assert len(found) > 20
+    assert [model for model, e in found if not (e.get("max_length") and e.get("fail_fast"))] == []
+
+
+def test_the_largest_slice_takes_a_mask_and_a_stroke_in_little_memory(tmp_path):
+    pixels = np.zeros((16_384, 16_384), np.uint8)
+    pixels[5000:6000, 5000:6000] = 255
+    png = imagecodecs.png_encode(pixels, level=1)
+    with capped_server(tmp_path, 5 * pixels.size) as http:
+        made = http.post("/specimens/files?filename=a.png", content=png).json()
+        path = f"/specimens/{made['specimen']['id']}"
+        assert http.post(f"{path}/masks?filename=a.png", content=png).status_code == 200
+    with capped_server(tmp_path, pixels.size // 2) as http:
+        assert http.put(f"{path}/paint/0?bottom=1&b=1", content=b"\1").status_code == 204
+        assert http.get(f"{path}/slices").json()[0]["target_pixels"] == 10**6 + 1

@@ -70,7 +70,7 @@ def test_every_reply_has_a_request_id(url, given, is_kept):
 
 def test_the_log_ties_a_crash_to_its_request_and_keeps_secrets(tmp_path, capfd):
     server = ServerProcess(tmp_path, DWELLWISE_API_KEY="")
-    server.start("--no-link")
+    server.start()
     key = (server.data_dir / "api-key").read_text()
     try:
         with Client(server.url) as client, raw(server.url) as http:
@@ -78,7 +78,9 @@ def test_the_log_ties_a_crash_to_its_request_and_keeps_secrets(tmp_path, capfd):
             session = client.create_session(policy="uniform", slices=2, instrument=external())
             answer_batch(session)
             session.questions()
-            next(server.data_dir.glob("blobs/sessions/**/*.zst")).write_bytes(b"rot")
+            blob = next(server.data_dir.glob("blobs/sessions/**/*.zst"))
+            blob.unlink()
+            blob.mkdir()  # which nothing expects
             path = f"/v1{session.path}/questions/1/answer"
             assert http.get(path, headers={"X-Request-ID": "mine"}).status_code == 500
             code = http.post("/v1/sign-in-links").json()["link"].split("=")[-1]
@@ -89,7 +91,10 @@ def test_the_log_ties_a_crash_to_its_request_and_keeps_secrets(tmp_path, capfd):
         server.process.terminate()
         assert server.process.wait(30) == 0
         text = capfd.readouterr().err
-        assert server.process.stdout.read() == f"Dashboard: {server.url}\n"
+        assert (
+            server.process.stdout.read()
+            == f"Dashboard: {server.url} (`dwellwise keys link` signs you in)\n"
+        )
     finally:
         server.kill()
     assert not [secret for secret in (key, code, token.json()["token"]) if secret in text]
@@ -99,7 +104,7 @@ def test_the_log_ties_a_crash_to_its_request_and_keeps_secrets(tmp_path, capfd):
     (crash,) = (line for line in lines if line["level"] == "error")
     assert (crash["request_id"], crash["status"], crash["session"]) == ("mine", 500, session.id)
     assert crash["who"] == "admin"
-    assert "ZstdError" in crash["exception"]
+    assert "IsADirectoryError" in crash["exception"]
 
 
 def logging_script(body):

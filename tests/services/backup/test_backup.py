@@ -17,6 +17,7 @@ from services.backup.folder import backups_in, seal
 from services.backup.restore import check, find
 from services.core.errors import RefusalError
 from tests.support.bridges import Bridge, refusal, simulate
+from tests.support.facility import bridged
 from tests.support.stores import (
     answer_batch,
     bring_back,
@@ -100,10 +101,9 @@ def test_a_restored_session_never_touches_a_block_that_may_have_moved_on(live, t
     with bridge.running() as microscope:
         microscope.before = lambda call: call == ("cut", 2) and take(live.settings, folder)
         owner, queued = (
-            live.create_session(policy="uniform", slices=slices, instrument=bridge.instrument)
-            for slices in (4, 1)
+            live.create_session(**bridged(bridge.name), slices=slices) for slices in (4, 1)
         )
-        assert queued.wait().state == "finished"
+        assert owner.wait().state == "finished"
 
     halted = bring_back(folder, target := place(tmp_path / "target")).halted
     assert {(each.id, each.state) for each in halted} == {
@@ -118,7 +118,8 @@ def test_a_restored_session_never_touches_a_block_that_may_have_moved_on(live, t
         np.testing.assert_array_equal(restored.image(1), owner.image(1))
         again.name = bridge.name
         with again.running() as microscope:
-            new = client.create_session(policy="uniform", instrument=bridge.instrument)
+            eventually(lambda: not client.instruments()[0].cut_in_doubt)  # the bridge knows better
+            new = client.create_session(**bridged(bridge.name))
             assert new.wait().state == "finished"
         assert microscope.scans_and_cuts == [("scan", 1)]
 

@@ -48,7 +48,12 @@ def test_a_claim_is_in_the_ledger_before_any_pixels_and_has_one_owner(client):
     assert asked(session).status == "claimed"
     assert refusal(session.claim, question.id, OTHER).startswith("409")
     session.pause()
-    session.resume()  # hands the session over, but not the question
+    session.resume()
+    assert "hand it over" in refusal(session.claim, question.id, OTHER)
+    assert "not paused" in refusal(session.hand_over)
+    session.pause()
+    session.hand_over()  # the session, but not the question
+    session.resume()
     assert "already claimed" in refusal(session.claim, question.id, OTHER)
 
 
@@ -107,6 +112,7 @@ def test_no_scan_before_the_cut_is_confirmed_and_no_cut_out_of_turn(client):
     question = asked(session)
 
     assert "not confirmed" in refusal(session.claim, question.id, ME)
+    assert refusal(session.answer, question, frame(question)).startswith("409 the cut to slice 1")
     assert "has not begun" in refusal(cut, session, 1, "done")
     assert "no cut to slice 2 is due" in refusal(cut, session, 2, "begun")
     cut(session, 1, "begun", "begun")
@@ -115,7 +121,8 @@ def test_no_scan_before_the_cut_is_confirmed_and_no_cut_out_of_turn(client):
     assert "another" in refusal(session.report_cut, 1, CutReport(claimant="other", phase="begun"))
     cut(session, 1, "done", "done")
     assert "no cut to slice 1 is due" in refusal(cut, session, 1, "begun")
-    session.claim(question.id, ME)
+    acquire(session)
+    assert asked(session).slice == 2
 
 
 @pytest.mark.parametrize("phases", [("begun", "failed"), ("begun",)])
@@ -171,16 +178,8 @@ def test_a_plain_script_keeps_whatever_it_sends_and_has_no_handshake(client):
 
     assert session.answer_all(lambda q: np.full(q.shape, 255, np.uint8)).state == "finished"
 
-    assert [event.kind for event in session.events()] == ["finished"]
+    assert [event.kind for event in session.events()] == [*["warning"] * 3, "finished"]
     assert (session.dose(2) == 600).all()
-
-
-def test_a_plain_script_is_warned_of_saturation_against_its_declared_range(client):
-    session = start(client, confirms=False, declared={"detector_range": [0, 255]})
-
-    assert session.answer_all(lambda q: np.full(q.shape, 255, np.uint8)).state == "finished"
-
-    assert "saturated" in next(session.events()).message
 
 
 def test_a_run_can_be_extended_and_keeps_its_settings(client):
@@ -209,3 +208,61 @@ def test_finishing_early_completes_a_bared_slice_and_cuts_no_other(client, phase
 
     info = session.wait()
     assert (info.state, info.slices, info.slices_done) == ("finished", slices, slices)
+
+
+def spoilt(rows, level, dtype):
+    def scan(question):
+        pixels = frame(question).astype(dtype)
+        pixels[rows] = level
+        return pixels
+
+    return scan
+
+
+@pytest.mark.parametrize(
+    ("declared", "scan", "flaw"),
+    [
+        ({}, spoilt(np.s_[:], 0, "f4"), "blank"),
+        ({}, spoilt(np.s_[:80], 0, "f4"), "partial"),
+        ({}, spoilt(np.s_[:80], 255, "u1"), "saturated"),
+        ({}, spoilt(np.s_[:80], -32768, "i2"), "saturated"),
+        ({"detector_range": [0, 4095]}, spoilt(np.s_[:80], 4095, "u2"), "saturated"),
+        ({"max_dwell_ns": 1000}, spoilt(np.s_[:], 0, "u1"), "blank"),
+    ],
+)
+def test_a_plain_script_is_warned_of_a_spoilt_frame_once_a_slice(client, declared, scan, flaw):
+    session = start(client, confirms=False, declared=declared)
+
+    assert session.answer_all(scan).state == "finished"
+
+    warning, _ = session.events()
+    assert warning.message.endswith(flaw)
+
+
+def test_a_frame_at_the_end_of_its_integer_type_is_rejected(client):
+    session = start(client, retries=0)
+    session.answer(question := asked(session), spoilt(np.s_[:80], 255, "u1")(question))
+
+    assert "saturated" in session.info().reason
+
+
+def test_a_plain_script_that_falls_silent_is_reported(client):
+    session = start(client, False, {"command_overhead_ms": 0}, grace_s=0.001, full_scans=1)
+
+    eventually(lambda: any(event.kind == "stalled" for event in session.events()))
+
+    assert session.answer_all(frame).state == "finished"
+
+
+@pytest.mark.parametrize("rows", [np.s_[10:], np.s_[90:], np.r_[:40, 94:96]])
+def test_accepting_a_black_margin_accepts_no_larger_flaw(client, rows):
+    session = start(client, slices=2, retries=0)
+    session.answer(first := asked(session), spoilt(np.s_[94:], 0, "f4")(first))
+    session.accept(first.id)
+    question = asked(session)
+    cut(session, 1, "begun", "done")
+
+    session.answer(question, spoilt(rows, 0, "f4")(question))
+
+    assert "partial" in session.info().reason
+    assert not session.scans(1).any()

@@ -1,9 +1,6 @@
 """A full disk, the webhook, and processes that die."""
 
-import json
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
@@ -42,7 +39,9 @@ def test_an_answer_that_meets_a_full_disk_is_refused_and_can_be_sent_again(clien
     with monkeypatch.context() as patch:
         patch.setattr("os.fsync", no_space)
         assert refusal(session.answer, question, np.ones(question.shape)).startswith("507")
+    assert "No space left" in session.info().reason
     session.answer(question, np.ones(question.shape))
+    session.resume()
     assert session.wait().state == "finished"
 
 
@@ -57,30 +56,6 @@ def test_a_full_database_is_named_as_a_full_disk(tmp_path):
     with pytest.raises(OSError, match="disk is full"):
         overfill()
     database.close()
-
-
-class Listener(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if up := self.server.up:
-            self.server.heard.append(body)
-        self.server.calls += 1
-        self.send_response(204 if up else 503)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def hook():
-    with HTTPServer(("127.0.0.1", 0), Listener) as server:
-        server.heard, server.up, server.calls = [], False, 0
-        thread = threading.Thread(target=server.serve_forever, args=(0.02,))
-        thread.start()
-        yield server
-        server.shutdown()
-        thread.join()
 
 
 def test_the_webhook_hears_of_a_pause_and_a_finish_across_an_outage(tmp_path, hook, caplog):

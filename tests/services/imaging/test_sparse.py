@@ -10,7 +10,9 @@ from tests.support.bridges import refusal
 def test_a_bridge_scans_its_share_once(client, bridge, masks):
     with bridge.running(masks=masks, command_overhead_ms=1):
         request = {"policy": "sparse", "scanned_share": 0.125, "slices": 2}
-        session = client.create_session(instrument=bridge.instrument, **request)
+        session = client.create_session(
+            instrument=bridge.instrument, **{"full_scans": 600} | request
+        )
         info = session.wait()
 
     assert (info.state, info.usage.lost_exposures) == ("finished", 0)

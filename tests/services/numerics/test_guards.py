@@ -9,7 +9,7 @@ from services.core.canvas import Canvas
 from services.core.geometry import Rect
 from services.numerics import guards
 from services.numerics.noise import noisy_mean
-from services.numerics.registration import find_shift
+from services.numerics.registration import find_shift, locate
 from services.simulators.tissue import SyntheticTissue
 
 FRAME = Rect(0, 384, 0, 512)
@@ -84,3 +84,16 @@ def test_featureless_or_unseen_areas_stay_where_they_were_aimed():
     canvas.add(FRAME, rng.normal(100, 50, FRAME.shape), 6, None)
     for _ in range(20):
         assert find_shift(canvas, aim, rng.normal(100, 5, aim.shape), None, 5) == (0, 0)
+
+
+def test_a_rescan_that_has_not_moved_is_never_moved_or_doubted():
+    rng = np.random.default_rng(0)
+    for _ in range(150):
+        canvas, noise = Canvas(FRAME), Noise(line_correlation=rng.choice([0, 0.5, 0.9]))
+        truth = TRUTH if rng.random() < 0.8 else np.full(FRAME.shape, 150)
+        canvas.add(FRAME, noisy_mean(truth, 1, noise, rng).clip(0, 255), 1, None)
+        aim = random_rect(rng, 1)
+        lit, scans = random_mask(rng, aim.shape), int(rng.choice([1, 6, 600]))
+        pixels = noisy_mean(truth[aim.area], scans, noise, rng) + rng.uniform(-30, 30)
+
+        assert locate(canvas, aim, np.where(lit, pixels, np.nan), lit, 0) == (0, 0)

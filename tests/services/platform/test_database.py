@@ -3,21 +3,26 @@
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.operations import Operations
-from sqlalchemy import func, select, text
+from sqlalchemy import MetaData, func, select, text
 
 from harness.postgres import PASSWORD, free_port
 from harness.servers import DWELLWISE, ServerProcess, environment
 from models import Base
+from models.imaging import InstrumentRow
 from models.sessions import EventRow, SessionRow
 from services.core.errors import ConflictError
 from services.platform.storage import sqlite
 from services.platform.storage.database import Database
 from services.platform.storage.postgres import lock
+
+BLANKS = {str: "", int: 0, float: 0.0, bool: False, datetime: datetime(2026, 1, 1, tzinfo=UTC)}
 
 
 @pytest.fixture
@@ -62,6 +67,34 @@ def test_a_migration_that_copies_a_table_keeps_its_children(database):
     with database.write() as db:
         assert db.scalars(select(EventRow.message)).all() == ["kept"]
         assert db.scalar(text("PRAGMA foreign_keys")) == 1
+
+
+def test_an_upgrade_holds_back_the_sessions_that_were_queued(tmp_path, new_database):
+    database = Database(new_database() or f"sqlite:///{tmp_path}/test.sqlite")
+    database.migrate("0008")
+    with closing(database):
+        with database.write() as db:
+            released = MetaData()
+            released.reflect(db.connection())
+
+            def add(table, **values):
+                columns = [each for each in released.tables[table].c if not each.nullable]
+                blank = {each.name: BLANKS.get(each.type.python_type, {}) for each in columns}
+                db.execute(released.tables[table].insert().values(blank | values))
+
+            add("instruments", name="sem")
+            add("sessions", id="a", instrument="sem", state="running", claimant="pc", cut="begun")
+            add("sessions", id="b", instrument="sem", state="running")
+            add("sessions", id="c", state="running")
+
+        database.migrate()
+
+        with database.read() as db:
+            states = db.scalars(select(SessionRow.state).order_by(SessionRow.id)).all()
+            assert states == ["running", "paused", "running"]
+            assert "load its specimen" in db.scalar(select(EventRow.message))
+            instrument = db.get(InstrumentRow, "sem")
+            assert (instrument.claimant, instrument.cut_in_doubt) == ("pc", True)
 
 
 def test_a_newer_releases_database_is_refused(database):

@@ -115,11 +115,14 @@ def test_namesakes_in_two_groups_share_no_idempotency_key(facility):
 def test_groups_take_turns_on_a_shared_instrument_unseen(facility, user, peer):
     sem = facility.instrument("shared")
     first, second = (each.create_session(**bridged("shared")) for each in (user, peer))
-    assert second.questions(wait=0).reason == "another group's session owns shared"
+    assert first.id not in second.info().reason
+    with refused(409, "another group's session owns shared"):
+        second.resume()
     assert peer.connection.get("/instruments/shared")["queue"] == ["another-group", second.id]
     assert sem.connection.get("/instruments/shared")["queue"] == [first.id, second.id]
     first.cancel()
-    assert second.questions(wait=0).questions
+    second.resume()
+    assert second.questions().questions
 
 
 def test_a_reserved_instrument_is_hidden_from_other_groups(facility, user, peer):
@@ -153,8 +156,8 @@ def test_the_bridge_runs_on_an_instruments_key_until_that_is_revoked(
     )
     try:
         eventually(lambda: "sem" in [each.name for each in user.instruments()])
-        sessions = [each.create_session(**bridged("sem"), slices=2) for each in (user, peer)]
-        assert [each.wait().state for each in sessions] == ["finished", "finished"]
+        for each in (user, peer):
+            assert each.create_session(**bridged("sem"), slices=2).wait().state == "finished"
         facility.admin.revoke_key(key.id)
         assert process.wait(30) == 1
         assert diary.read_text().splitlines()[-2:] == ["blank", "close"]

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from sqlalchemy import select
 
+from harness.jobs import acquired, begin_export, ended
 from harness.servers import KEY, bearer
 from models import Base
 from models.base import now
@@ -164,3 +165,15 @@ def test_the_commands_make_list_and_revoke_a_key(cli, http):
         "group",
         "default",
     ]
+
+
+def test_a_download_link_ends_with_the_key_that_asked_for_it(facility):
+    session, leaver = acquired(facility.admin), facility.member("leaver", "viewer")
+    export = ended(leaver, begin_export(leaver, session)).id
+    theirs, ours = (c.connection.get(f"/exports/{export}")["url"] for c in (leaver, facility.admin))
+    assert facility.http.get(theirs).status_code == 200
+
+    facility.admin.revoke_key(key_id := leaver.me().id)
+
+    links = theirs, theirs.replace(key_id, ""), ours
+    assert [facility.http.get(link).status_code for link in links] == [404, 404, 200]

@@ -12,8 +12,8 @@ from PIL import Image
 
 from harness.servers import external
 from services.core.geometry import Rect
+from services.platform.storage.store import Store
 from services.simulators.tissue import SyntheticTissue
-from services.specimens import uploads
 from services.training import predictions
 from tests.support.workflow import add_twin, ask_to_train, refused, training_set
 
@@ -111,7 +111,7 @@ def test_a_refused_file_changes_nothing_and_shows_no_path(specimen, tmp_path, na
 
 
 def test_an_upload_is_bounded_as_sent_and_as_decoded(own, tmp_path, monkeypatch):
-    monkeypatch.setattr(uploads.Uploads, "room", lambda _: 10_000)
+    monkeypatch.setattr(Store, "room", lambda _: 10_000)
     tifffile.imwrite(tmp_path / "long.tif", noise(*SHAPE))
     Image.new("L", (1000, 1000)).save(tmp_path / "dense.png")
 
