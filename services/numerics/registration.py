@@ -45,12 +45,10 @@ def find_shift(
     new, known = (new - level) * lit, (known - level) * seen
     size = [fft.next_fast_len(side, real=True) for side in known.shape]
 
-    def correlate(moving: np.ndarray, fixed: np.ndarray) -> np.ndarray:
-        spectrum = fft.rfft2(fixed, size) * fft.rfft2(moving, size).conj()
-        return fft.irfft2(spectrum, size)[: 2 * reach + 1, : 2 * reach + 1]
-
-    overlap = correlate(lit, seen).round()
-    sums = correlate(new**2, seen) - 2 * correlate(new, known) + correlate(lit, _energy(known))
+    of_new, of_squares, of_lit = (fft.rfft2(each, size).conj() for each in (new, new**2, lit))
+    of_known, of_energy, of_seen = (fft.rfft2(each, size) for each in (known, _energy(known), seen))
+    overlap = _by_shift(of_lit * of_seen, size, reach).round()
+    sums = _by_shift(of_squares * of_seen - 2 * of_new * of_known + of_lit * of_energy, size, reach)
     misfit = np.where(overlap >= overlap[reach, reach] / 2, sums / np.maximum(overlap, 1), np.inf)
     row, column = np.unravel_index(misfit.argmin(), misfit.shape)
 
@@ -75,12 +73,13 @@ def locate(
     lit = np.ones(aim.shape, bool) if mask is None else mask
     if np.count_nonzero(shared := lit & (canvas.scans[aim.area] > 0)) < FEWEST_PIXELS:
         return 0, 0
-    near = find_shift(canvas, aim, pixels, mask, drift_px) if drift_px else (0, 0)
     window, reach = busiest(shared, WINDOW), drift_px + SEARCHED_PX
+    place, pixels = window.moved(aim.top, aim.a), pixels[window.area]
+    near = find_shift(canvas, place, pixels, lit[window.area], drift_px) if drift_px else (0, 0)
     if (count := np.count_nonzero(lit := shared[window.area])) < FEWEST_PIXELS:
         return near
-    known, seen = _surroundings(canvas, window.moved(aim.top, aim.a), reach)
-    new = _centred(pixels[window.area], lit)
+    known, seen = _surroundings(canvas, place, reach)
+    new = _centred(pixels, lit)
     if not (unit := np.abs(new).max()):
         return near
     new, known = (new / unit).astype("f4"), (_centred(known, seen) / unit).astype("f4")
@@ -89,7 +88,7 @@ def locate(
         fft.rfft2(each, size) for each in (new, lit.astype("f4"), known, _energy(known))
     )
     match, total, energy = (
-        fft.irfft2(fixed * moving.conj(), size)[: 2 * reach + 1, : 2 * reach + 1]
+        _by_shift(fixed * moving.conj(), size, reach)
         for moving, fixed in ((of_new, of_known), (of_lit, of_known), (of_lit, of_energy))
     )
     misfit = energy - total**2 / count - 2 * match
@@ -112,6 +111,12 @@ def locate(
     lack = POOR_FIT * float(np.vdot(new[1:], new[:-1])) - match[here]
     is_misfit = lack > 0 and lack > SURE_AFAR * (noise_at(*here) * float(np.vdot(new, new))) ** 0.5
     return None if is_misfit else near
+
+
+def _by_shift(spectrum: np.ndarray, size: list[int], reach: int) -> np.ndarray:
+    """A correlation at each shift within reach. The other rows are not transformed back."""
+    rows = fft.ifft(spectrum, axis=0)[: 2 * reach + 1]
+    return fft.irfft(rows, size[1])[:, : 2 * reach + 1]
 
 
 def _centred(values: np.ndarray, lit: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from services.numerics.noise import noisy_mean
 from services.numerics.policies.rehearsal import rehearse
 from services.numerics.policies.targeted.audit import missed_share
 from services.numerics.policies.targeted.boxes import BoxPlanner
+from services.numerics.policies.targeted.layout import with_margin
 from services.numerics.policies.targeted.policy import TargetedPolicy
 from services.numerics.policies.targeted.pricing import Price
 from services.numerics.quality import Judge
@@ -211,3 +212,10 @@ def test_boxes_merge_when_a_command_costs_more_than_the_gap(overhead, expected):
     dose, price = np.full(p.shape, 4), Price(600, error=2000, miss=0)
     boxes = BoxPlanner(p, dose, np.array([596]), price, overhead).plan()
     assert sorted(box.rect for box in boxes) == expected
+
+
+@pytest.mark.parametrize("margin_px", [0, 1, 4, 9, 22, 100])
+def test_a_margin_is_a_maximum_filter(margin_px):
+    p = np.random.default_rng(margin_px).random((23, 31)) ** 9
+    expected = ndimage.maximum_filter(p, 2 * -(-margin_px // 2) + 1)
+    np.testing.assert_array_equal(with_margin(p, margin_px), expected)
