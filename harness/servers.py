@@ -9,7 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 KEY = "test-key"
-DWELLWISE = str(Path(sys.executable).with_name("dwellwise"))
+DWELLWISE = os.environ.get("TESTED_COMMAND") or str(Path(sys.executable).with_name("dwellwise"))
 
 
 def environment(home, **variables):

@@ -1,15 +1,19 @@
 """The fibsem adapter, on fibsem's Demo back end. They need the `fibsem` extra."""
 
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
 
-from dwellwise import InstrumentError, Scan
+from dwellwise import Client, InstrumentError, Scan
 from dwellwise.adapters import find_adapter
+from dwellwise.bridge import Bridge
 from dwellwise.hardware import Hardware
+from dwellwise.outbox import Outbox
+from harness.servers import KEY, ServerProcess
 
 fibsem = pytest.importorskip("fibsem")
 
@@ -142,15 +146,23 @@ def test_by_default_the_operator_cuts_and_an_address_is_required(options):
         find_adapter("fibsem", options)()
 
 
-def test_a_bridge_acquires_from_the_demo_microscope(options, client, bridge):
-    with bridge.running(find_adapter("fibsem", options)):
+def test_a_bridge_acquires_from_the_demo_microscope(options, tmp_path, request):
+    server = ServerProcess(tmp_path)
+    server.start()
+    request.addfinalizer(server.kill)
+    with Client(server.url, KEY) as client, Hardware(find_adapter("fibsem", options)) as hardware:
+        bridge = Bridge(client.connection, "sem", hardware, Outbox("pc"), threading.Event())
+        bridge.step(0)
         # Demo shows one noiseless picture again and again, which the checks take for a copy.
-        settings = {"policy": "uniform", "slices": 2, "check_frames": False}
-        session = client.create_session(
-            instrument=bridge.instrument, **{"full_scans": 600} | settings
-        )
-        assert "the operator cuts" in session.wait().reason
-        session.confirm_cut()
-        assert session.wait().state == "finished"
+        settings = {"policy": "uniform", "slices": 2, "full_scans": 600, "check_frames": False}
+        session = client.create_session(instrument={"driver": "bridge", "name": "sem"}, **settings)
 
-    np.testing.assert_array_equal(session.image(1), SPECIMEN)
+        def run():
+            while session.info().state == "running":
+                bridge.step(0.1)
+            return session.info()
+
+        assert "the operator cuts" in run().reason
+        session.confirm_cut()
+        assert run().state == "finished"
+        np.testing.assert_array_equal(session.image(1), SPECIMEN)
