@@ -93,11 +93,9 @@ def restore(
     verdict = ("intact" if check else "restored") + ", with gaps" * bool(done.gaps)
     show(done, as_json, [(verdict, done.file), ("blobs", done.blobs)])
     _report("error" if check else "warning", [f"the backup lacks {each}" for each in done.gaps])
-    if count := done.suspended_keys:
+    if done.suspended_keys:
         advice = "`dwellwise keys list` shows them, and `keys reinstate` makes them work again"
-        tell(
-            "warning", [f"{count} keys are suspended, as any may have been revoked since; {advice}"]
-        )
+        tell("warning", [f"the keys are suspended, as any may have been revoked since; {advice}"])
     tell(
         "warning",
         (

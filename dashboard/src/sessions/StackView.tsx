@@ -87,11 +87,11 @@ export function StackView({ update }: { update: Wire["Update"] }) {
                 className="plate"
                 style={{ top: "45%", left: "50%", translate: "-50%", fontSize: 14 }}
               >
-                {hasEnded(session)
-                  ? "Nothing was scanned."
+                {session.state !== "running"
+                  ? "Nothing has been scanned."
                   : instrument.driver === "simulated"
                     ? "Waiting for the first answer."
-                    : "Waiting for the instrument. Check that its bridge or script is running, and that no older session holds it."}
+                    : "Waiting for the instrument. Check that its bridge or script is running."}
               </div>
             )
           }

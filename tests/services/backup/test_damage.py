@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from dwellwise import Client
-from harness.servers import DWELLWISE, environment, external
+from harness.servers import DWELLWISE, KEY, environment, external
 from services.backup.folder import backups_in
 from services.backup.restore import check
 from services.core import geometry
@@ -28,8 +28,8 @@ def live(tmp_path):
 
 @pytest.fixture
 def command(tmp_path):
-    def run(*arguments):
-        env = environment(tmp_path, DWELLWISE_DATA_DIR=str(tmp_path / "data"))
+    def run(*arguments, **variables):
+        env = environment(tmp_path, DWELLWISE_DATA_DIR=str(tmp_path / "data"), **variables)
         words = [DWELLWISE, *map(str, arguments)]
         return subprocess.run(words, env=env, cwd=tmp_path, capture_output=True, text=True)
 
@@ -85,7 +85,10 @@ def test_verify_and_a_repeat_backup_find_damage_which_the_backup_mends(live, tmp
     assert command("verify").returncode == 0
     damage(tmp_path, session)
 
-    for found in (command("verify"), command("backup", "backups")):
+    at_server = {"DWELLWISE_URL": live.url, "DWELLWISE_API_KEY": KEY}
+    exports = [command("export", session.id, to, **at_server) for to in ("a.ome.tif", "b.ome.zarr")]
+    assert not list(tmp_path.glob("?.ome*"))
+    for found in (*exports, command("verify"), command("backup", "backups")):
         assert found.returncode == 1
         assert f"on slice 1 of session {session.id} is missing or damaged" in found.stderr
     mended = command("verify", "--repair-from", "backups", "--json")
