@@ -136,13 +136,13 @@ def _open(backup: Path) -> sqlite3.Connection:
     return sqlite3.connect(address, uri=True, check_same_thread=False)
 
 
-def copy_blob(source: BlobStore, target: BlobStore, key: str) -> int | None:
+def copy_blob(read: Callable[[str], bytes | None], target: BlobStore, key: str) -> int | None:
     """The bytes copied, which is 0 if the target has it intact. None if neither has."""
     if key.startswith("/") or ".." in key:
         raise InvalidError(f"{key!r} is no blob's key")
     if target.intact(key) is not None:
         return 0
-    if (data := source.intact(key)) is None:
+    if (data := read(key)) is None:
         return None
     target.put_as(key, data)
     return len(data)

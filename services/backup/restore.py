@@ -86,7 +86,7 @@ def restore(
             upgrade(source, "head")
             store.db.migrate()
             store.seal(is_restoring=True)
-            copy = partial(copy_blob, blobs_in(backup.parent), store.blobs)
+            copy = partial(copy_blob, blobs_in(backup.parent).intact, store.blobs)
             sizes = needed.map(copy, lambda share: tell(share / 2))
             _require_none(backup, (key for key, size in sizes if size is None))
             tables = tables_of(source)

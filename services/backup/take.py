@@ -23,6 +23,7 @@ from services.backup.folder import (
     backups_in,
     blob_list,
     blobs_in,
+    copy_blob,
     editing,
     is_intact,
     origin_of,
@@ -106,12 +107,7 @@ def _take(store: Store, folder: Path, tell: Progress, skip_lost: bool, quick: bo
         """The bytes copied, which is 0 if the backup has it. None if neither has."""
         if (data := store.blobs.intact(key)) is None and len(damaged) < SAMPLE:
             damaged.append(key)
-        if _is_held(folder, held, key) or target.intact(key) is not None:
-            return 0
-        if data is None:
-            return None
-        target.put_as(key, data)
-        return len(data)
+        return 0 if _is_held(folder, held, key) else copy_blob(lambda _: data, target, key)
 
     earlier = next(filter(is_intact, backups_in(folder)[-1:]), None)
     missing: list[str] = []

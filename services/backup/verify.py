@@ -35,7 +35,10 @@ def verify(store: Store, backups: Path | None, tell: Progress) -> Verified:
             tell(verified.blobs / total)
     for keys in batched(suspects, CHUNK, strict=False):
         for holding in holdings_of(store.db, list(keys)):
-            if backups and copy_blob(blobs_in(backups), store.blobs, holding.key) is not None:
+            if (
+                backups
+                and copy_blob(blobs_in(backups).intact, store.blobs, holding.key) is not None
+            ):
                 verified.repaired.append(report_repair(store.db, holding))
             else:
                 verified.damaged.append(report_damage(store.db, holding))

@@ -56,6 +56,10 @@ class Stray(NamedTuple):
     shift: Shift | None
     """None if it fits nowhere near."""
 
+    @property
+    def size(self) -> float:
+        return max(map(abs, self.shift)) if self.shift else float("inf")
+
 
 @dataclass(frozen=True)
 class Due:
@@ -151,7 +155,8 @@ def _register(
     shift = locate(canvas, ask.rect, pixels, ask.mask, drift_px)
     part.shift_rows, part.shift_columns = shift or (0, 0)
     allowed = drift_px and drift_px + 1  # a match may be a pixel off
-    return Stray(part.id, shift) if shift is None or max(map(abs, shift)) > allowed else None
+    stray = Stray(part.id, shift)
+    return stray if stray.size > allowed else None
 
 
 def _mean(frames: list[np.ndarray], parts: list[QuestionRow]) -> np.ndarray:

@@ -23,10 +23,10 @@ class Reaction:
     def __init__(
         self, db: Transaction, session: SessionRow, settings: SessionSettings, strays: list[Stray]
     ) -> None:
-        self._stray = max(strays, key=_size)
+        self._stray = max(strays, key=lambda each: each.size)
         superseded = _of_slice(session).filter_by(status="superseded", exposed=True)
         is_again = db.scalar(superseded.limit(1)) is not None
-        is_small = _size(self._stray) <= max(LARGEST_DRIFT_PX, session.drift_px * 2)
+        is_small = self._stray.size <= max(LARGEST_DRIFT_PX, session.drift_px * 2)
         # A plain script is never paused for a frame's content.
         self._pauses = is_again and not is_small and bool(settings.check_frames)
         self.surveys_anew = not is_again or self._pauses
@@ -44,7 +44,7 @@ class Reaction:
                 "where it was aimed"
             )
             if self._is_drift:
-                session.drift_px = max(session.drift_px, int(_size(self._stray)) + 1)
+                session.drift_px = max(session.drift_px, int(self._stray.size) + 1)
                 message += f", so the run now allows for {session.drift_px} pixels of drift"
         if self.surveys_anew:
             _discard_slice(db, session)
@@ -56,10 +56,6 @@ class Reaction:
         if self._pauses:
             advice = "see that the specimen and the stage are steady, and resume"
             pause_if_running(db, session, f"the image has moved again on slice {slice}; {advice}")
-
-
-def _size(stray: Stray) -> float:
-    return max(map(abs, stray.shift)) if stray.shift else float("inf")
 
 
 def _of_slice(session: SessionRow) -> Select[QuestionRow]:

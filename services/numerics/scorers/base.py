@@ -11,8 +11,6 @@ from services.core.progress import Progress
 
 TARGET, BACKGROUND, UNKNOWN = 1, 0, -1
 
-"""Takes the share done."""
-
 
 @dataclass(frozen=True)
 class TrainingSet:
