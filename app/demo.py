@@ -15,16 +15,22 @@ from app.cli.progress import progress_bar
 from app.server import serving_in_background
 from app.settings import Settings
 from dwellwise import Client, DwellwiseError, Session
-from dwellwise.wire.instruments import Noise, Simulated
+from dwellwise.wire.instruments import Hazard, Noise, Simulated
 from services.core.geometry import Rect
 from services.numerics.quality import Figures, Judge
+from services.simulators.hazards import Block
 from services.simulators.tissue import SyntheticTissue
 
-SEM = Simulated()
+HAZARDS = [
+    Hazard(kind="resin", at=0),
+    Hazard(kind="charging", at=1, row=200, column=300),
+    Hazard(kind="debris", at=2, row=250, column=750),
+]
 FULL_SCANS = 600
 
 
-def run(picture: Path, slices: int) -> None:
+def run(picture: Path, slices: int, hazards: bool) -> None:
+    sem = Simulated(hazards=HAZARDS if hazards else [])
     console, key = Console(), secrets.token_urlsafe()
     console.print(f"Acquiring {slices} slices of synthetic tissue on a simulated SEM.")
     table = Table("policy", "scans a pixel", "error on targets", "questions", "beam time saved")
@@ -42,9 +48,13 @@ def run(picture: Path, slices: int) -> None:
                 console.print(f"Dashboard: {link}", markup=False, soft_wrap=True)
             for policy in ("uniform", "interval", "targeted"):
                 session = client.create_session(
-                    name=f"Demo: {policy}", policy=policy, slices=slices, full_scans=FULL_SCANS
+                    name=f"Demo: {policy}",
+                    policy=policy,
+                    slices=slices,
+                    full_scans=FULL_SCANS,
+                    instrument=sem.model_dump(mode="json"),
                 )
-                figures = _acquire(session, policy, slices)
+                figures = _acquire(session, sem, policy, slices)
                 table.add_row(
                     policy,
                     f"{figures.mean_scans:.1f}",
@@ -53,6 +63,9 @@ def run(picture: Path, slices: int) -> None:
                     f"{figures.beam_speedup:.1f}×",
                 )
             _draw(session, slices - 1).savefig(picture)
+            for event in session.events():
+                if event.kind == "warning":
+                    console.print(f"Slice {event.slice}: {event.message}.", markup=False)
             console.print(table)
             console.print(
                 "The last column compares with uniform scanning at the same error on targets."
@@ -66,17 +79,18 @@ def run(picture: Path, slices: int) -> None:
                     input("The dashboard stays open. Press Enter to stop, and discard its data. ")
 
 
-def _acquire(session: Session, policy: str, slices: int) -> Figures:
+def _acquire(session: Session, sem: Simulated, policy: str, slices: int) -> Figures:
     with progress_bar(f"{policy:8}") as advance:
         info = session.wait(lambda info: advance(info.slices_done / slices))
     if info.state != "finished" or info.usage is None:
         raise DwellwiseError(f"the {policy} session is {info.state}: {info.reason}")
-    tissue, frame = SyntheticTissue(SEM.seed), Rect(0, SEM.height, 0, SEM.width)
-    judge = Judge(SEM, FULL_SCANS, Noise())
+    tissue, frame = SyntheticTissue(sem.seed), Rect(0, sem.height, 0, sem.width)
+    block = Block(sem, tissue)
+    block.is_swept = True
+    judge = Judge(sem, FULL_SCANS, Noise())
     for n in range(slices):
-        judge.add(
-            tissue.window(n, frame), tissue.targets(n, frame), session.image(n), session.scans(n)
-        )
+        targets = tissue.targets(n, frame) & ~block.resin(n, frame)
+        judge.add(block.window(n, frame), targets, session.image(n), session.scans(n))
     return judge.figures(info.usage.questions)
 
 

@@ -1,79 +1,96 @@
-"""How often a session's interval for its missed share covers the truth.
+"""The targeted policy under the simulator's hazards, and whether its miss figure is honest.
 
-    python benchmarks/audit.py STACK SCORER [--seeds 20] [--crippled]
+    python -m benchmarks.audit STACK SCORER [--seeds 10] [--slices 20] [--only TEXT]
 
-STACK holds images/ and masks/, and SCORER names a neural scorer of the running server.
+STACK holds images/ and masks/, and SCORER names a neural scorer of the running server. Each hazard
+starts on the fifth slice, over a target that the seed picks.
 """
 
 import argparse
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.scorers import load, weights_of
 from dwellwise import Client
-from dwellwise.wire.instruments import Noise
+from dwellwise.wire.instruments import Noise, Simulated
 from dwellwise.wire.sessions import SessionRequest
-from services.core.arrays import unpack
-from services.files import open_stack
+from harness.blind import HalfBlind
+from services.core.geometry import Rect
 from services.numerics.noise import noisy_mean
+from services.numerics.policies.catalogue import make_policy
 from services.numerics.policies.rehearsal import rehearse
-from services.numerics.policies.targeted.audit import missed_share
-from services.numerics.policies.targeted.policy import TargetedPolicy
+from services.numerics.policies.targeted.missed import missed_share
+from services.numerics.quality import Judge
 from services.numerics.scorers.neural import NeuralScorer
+from services.simulators.hazards import Block
+from services.simulators.tissue import StackTissue
+
+FIRST = 4
+CASES = {
+    "clean": None,
+    "charging": {"kind": "charging", "radius_px": 110},
+    "shadow": {"kind": "shadow", "radius_px": 140},
+    "smudge": {"kind": "smudge", "radius_px": 90},
+    "debris": {"kind": "debris", "radius_px": 70},
+    "resin": {"kind": "resin", "level": 190, "row": None, "column": None},
+    "half-blind scorer": None,
+}
 
 
-@dataclass(frozen=True)
-class Crippled(NeuralScorer):
-    """Blind in the left half of the frame, except where that is well scanned."""
-
-    def read(self, view, turn=0):
-        left = np.arange(view.pixels.shape[1]) < view.pixels.shape[1] / 2
-        return np.where((view.variance > 0.03) & left, np.float32(-12), super().read(view, turn))
-
-
-def one_run(scorer, images, masks, seed):
-    height, width = images[0].shape
-    instrument = {"driver": "external", "height": height, "width": width, "masks": True}
-    request = SessionRequest(instrument=instrument, slices=len(images))
-    rng, tally, missed = np.random.default_rng(seed), Counter(), 0
+def one_run(scorer, images, masks, hazard, seed):
+    """The figures, the session's missed share, and the slice on which it was flagged."""
+    rng, tally, flagged_on = np.random.default_rng(seed), Counter(), np.inf
+    row, column = rng.choice(np.argwhere(masks[FIRST])).tolist()
+    hazards = [{"at": FIRST, "row": row, "column": column} | hazard] if hazard else []
+    sem = Simulated(height=images.shape[1], width=images.shape[2], hazards=hazards)
+    request = SessionRequest(instrument=sem, slices=len(images))
+    block, frame = Block(sem, StackTissue(images)), Rect.whole(images[0].shape)
+    faces = [np.clip(block.window(index, frame), 0, 255) for index in range(len(images))]
+    judge = Judge(sem, request.full_scans, Noise())
 
     def scan(index, rect, scans):
-        return noisy_mean(images[index][rect.area], scans, Noise(), rng)
+        return noisy_mean(faces[index][rect.area], scans, Noise(), rng)
 
-    for result in rehearse(TargetedPolicy(request, scorer), scan, len(images)):
+    for result in rehearse(make_policy(request, scorer), scan, len(images)):
+        index, area = result.slice, result.sector.area
+        targets = masks[index][area] & ~block.resin(index, result.sector)
+        judge.add(faces[index][area], targets, result.canvas.image(), result.canvas.scans)
         tally.update(result.steps[-1].tally)
-        targets = masks[result.slice][result.sector.area]
-        missed += np.count_nonzero(2 * result.canvas.scans[targets] < request.full_scans)
-    return missed / masks.sum(), missed_share(tally, request.miss_rate)
+        if (share := missed_share(tally, request.miss_rate)) and share.flagged:
+            flagged_on = min(flagged_on, index)
+    return judge.figures(0), share, flagged_on
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("stack", type=Path)
     parser.add_argument("scorer")
-    parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--crippled", action="store_true")
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--slices", type=int, default=20)
+    parser.add_argument("--only", default="", help="run the cases whose name holds this text")
     arguments = parser.parse_args()
     with Client() as client:
-        path = f"/scorers/{client.connection.get(f'/scorers/{arguments.scorer}')['id']}/weights"
-        weights = unpack(client.connection.request("GET", path).content)
-    scorer = (Crippled if arguments.crippled else NeuralScorer).from_arrays(weights)
-    images, masks = (
-        np.array(list(open_stack(arguments.stack / part))) for part in ("images", "masks")
-    )
-    runs = [one_run(scorer, images, masks > 0, seed) for seed in range(arguments.seeds)]
-    print(f"truly missed: {np.mean([truth for truth, _ in runs]):.2%} on average")
-    for name in ("low", "estimate", "high"):
-        print(f"{name}: {np.median([getattr(share, name) for _, share in runs]):.2%} at the median")
-    print(
-        f"patches audited: {np.mean([share.audited_patches for _, share in runs]):.0f} on average"
-    )
-    print(
-        f"covered: {sum(share.low <= truth <= share.high for truth, share in runs)} of {len(runs)}"
-    )
-    print(f"flagged: {sum(share.flagged for _, share in runs)} of {len(runs)}")
+        weights = weights_of(client, arguments.scorer)
+    images, masks = (each[: arguments.slices] for each in load(arguments.stack))
+    print("| Case | Beam | Quality | Missed | Interval | Covered | Flagged in 10 slices |")
+    for name, hazard in CASES.items():
+        if arguments.only not in name:
+            continue
+        scorer = (HalfBlind if "blind" in name else NeuralScorer).from_arrays(weights)
+        runs = [one_run(scorer, images, masks, hazard, seed) for seed in range(arguments.seeds)]
+        beam, missed, low, high = np.median(
+            [(f.beam_speedup, 1 - f.coverage, share.low, share.high) for f, share, _ in runs], 0
+        )
+        quality, covered, flagged = np.sum(
+            [(f.quality, s.low <= 1 - f.coverage <= s.high, on < 10) for f, s, on in runs], 0
+        )
+        print(
+            f"| {name} | {beam:.1f} | {quality} | {missed:.1%} | {low:.1%} to {high:.1%} "
+            f"| {covered} | {flagged} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The targeted policy on real tissue, beside its baselines, against a running server.
 
-    python benchmarks/targeted.py DATA [--only TEXT]
+    python -m benchmarks.targeted DATA [--only TEXT]
 
 DATA holds epfl/{train,bench} and vnc/{train,bench}, each with images/ and masks/. Scorers that the
 server lacks are trained first.
@@ -8,32 +8,24 @@ server lacks are trained first.
 
 import argparse
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
+from benchmarks.scorers import Stack, load, weights_of
 from dwellwise import Client
 from dwellwise.wire.instruments import Capabilities, Noise
 from services.benchmark.play import Detector, play
-from services.core.arrays import unpack
 from services.core.canvas import Canvas
 from services.core.geometry import Rect, unbin
-from services.files import open_stack
 from services.numerics.noise import noisy_mean
 from services.numerics.quality import Figures, Judge
 from services.numerics.scorers.neural import NeuralScorer
 from services.numerics.scorers.views import CELL, measure_levels, view_of
 
 FULL = 600
-Stack = tuple[np.ndarray, np.ndarray]
-
-
-@cache
-def load(folder: Path) -> Stack:
-    images, masks = (np.array(list(open_stack(folder / part))) for part in ("images", "masks"))
-    return images, masks > 0
 
 
 def strokes(mask: np.ndarray) -> np.ndarray:
@@ -106,8 +98,7 @@ def cases(client: Client, data: Path) -> Iterator[tuple[str, Callable[[], Figure
         return play(client, images, labels, sem, settings, detector or Detector()).figures
 
     def rescan():
-        path = f"/scorers/{scorer_id(client, data, 'epfl')}/weights"
-        weights = unpack(client.connection.request("GET", path).content)
+        weights = weights_of(client, scorer_id(client, data, "epfl"))
         return two_pass(load(data / "epfl/bench"), NeuralScorer.from_arrays(weights))
 
     def limit():

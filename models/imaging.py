@@ -42,6 +42,7 @@ class QuestionRow(Asked, Base):
     """The dose ledger: set before the beam fires, or else when its pixels arrive."""
     failure: Mapped[str | None]
     refocus: Mapped[bool] = mapped_column(default=False)
+    sweep: Mapped[bool] = mapped_column(default=False, server_default=false())
     blob: Mapped[str | None] = blob_key(
         "the answer to question {id} on slice {slice} of session {session_id}"
     )
@@ -71,6 +72,10 @@ class SectorRow(Base):
     turn: Mapped[int | None]
     """The sector with the lowest turn steps next. Null while a sector waits or is done."""
     done: Mapped[bool] = mapped_column(default=False)
+    restarts: Mapped[int] = mapped_column(default=0, server_default="0")
+    """How often debris has made it start this slice again."""
+    is_new_face: Mapped[bool | None]
+    """Once it is done with the slice, if its pixels tell."""
 
 
 class PolicyStateRow(Base):

@@ -59,6 +59,8 @@ class SessionRow(Owned, Base):
     """The instrument has gone on past `surface`, so the session can never run again."""
     drift_px: Mapped[int] = mapped_column(default=0, server_default="0")
     """What registration has found, where that is more than the instrument declared."""
+    flawed_slices: Mapped[dict[str, Any]] = mapped_column(default=dict, server_default="{}")
+    """A list of slices for each `Flaw`."""
     damage_limit_scans: Mapped[int | None]
     last_frame: Mapped[str | None]
     """The fingerprint of the last good answer."""

@@ -16,7 +16,9 @@ def demo(
         "dwellwise-demo.png"
     ),
     slices: Annotated[int, typer.Option(min=1, max=100)] = 4,
+    hazards: Annotated[
+        bool, typer.Option(help="Give the block empty resin, charging and a flake of debris.")
+    ] = False,
 ) -> None:
     """Start a server, and acquire synthetic tissue with each policy."""
-
-    run(picture, slices)
+    run(picture, slices, hazards)

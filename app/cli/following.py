@@ -39,10 +39,15 @@ def show_session(info: SessionInfo, as_json: bool) -> None:
         facts["dose"] = usage.mean_scans and f"{usage.mean_scans:.1f} scans a pixel"
         facts["time"] = f"{duration(usage.instrument_s)}, and {duration(usage.saved_s)} saved"
     if missed := info.missed_share:
-        facts["missed"] = (
+        found = (
             f"{missed.estimate:.1%} of target pixels ({missed.low:.1%} to {missed.high:.1%}), "
-            f"by {missed.audited_patches} audit tiles" + "; more than tolerated" * missed.flagged
+            f"by {missed.audited_patches} audit tiles"
         )
+        found = found if missed.checked else "nothing has been checked yet"
+        facts["missed"] = found + "; more than tolerated" * missed.flagged
+        facts["expected"] = f"{missed.predicted:.1%} missed, by the scorer's own belief"
+    for flaw, slices in info.flawed_slices.items():
+        facts[flaw] = f"slice{'s' * (len(slices) > 1)} {', '.join(map(str, slices))}"
     changes = [
         (
             "changed",

@@ -2,7 +2,7 @@
 
 from dwellwise.client import Client
 from dwellwise.connection import DwellwiseError
-from dwellwise.instrument import Focusing, Instrument, InstrumentError, Scan
+from dwellwise.instrument import Focusing, Instrument, InstrumentError, Scan, Sweeping
 from dwellwise.session import Session
 from dwellwise.wire.instruments import Capabilities
 
@@ -15,4 +15,5 @@ __all__ = [
     "InstrumentError",
     "Scan",
     "Session",
+    "Sweeping",
 ]

@@ -44,6 +44,7 @@ def conform(hardware: Hardware, cut: bool = False) -> Iterator[Finding]:
         "detector range": kit.detector_range,
         "scanning after a blank": kit.blanking,
         "autofocus": kit.autofocus,
+        "sweep": kit.sweep,
         "cut": kit.cut,
     }
     for name, check in checks.items():
@@ -160,6 +161,16 @@ class _Kit:
             raise _SkipError("not offered")
         self._hardware.autofocus()
         self._expect_same_level(self._scan(self._patch, self._sharp_scans), "after autofocus")
+
+    def sweep(self) -> None:
+        if not self._hardware.can_sweep:
+            raise _SkipError("not offered")
+        if not self._may_cut:
+            raise _SkipError("it moves the knife, so it needs --cut")
+        before = self._sharp
+        self._hardware.sweep()
+        alike = _correlation(self._scan(self._patch, self._sharp_scans), before) > 0.5
+        _expect(alike, "another face or field lies under the beam after the sweep")
 
     def cut(self) -> None:
         if not self._may_cut:

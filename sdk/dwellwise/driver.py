@@ -118,10 +118,19 @@ class Driver:
 
     def _scan(self, id: str, settings: DriverSettings, question: Question) -> bool:
         if question.status == "claimed" and self._unfired != (id, "scan", question.id):
-            self._fail(id, question, "the scan was interrupted, and its pixels are lost")
+            may_have_swept = question.sweep and self._hardware.can_sweep
+            act = "the sweep or the scan after it" if may_have_swept else "the scan"
+            reason = f"{act} was interrupted, and its pixels are lost"
+            self._fail(id, question, reason, pause=may_have_swept)
             return False
         with self._announcing(id, "scan", question.id):
             self._link_to(id).claim(question.id, Claim(claimant=self._me))
+        try:
+            if question.sweep and self._hardware.can_sweep:
+                self._hardware.sweep(settings.cut_time_s, settings.grace_s)
+        except InstrumentError as error:  # the knife may be anywhere
+            self._fail(id, question, str(error), pause=True)
+            return False
         try:
             if question.refocus and self._hardware.can_focus:
                 self._hardware.autofocus()

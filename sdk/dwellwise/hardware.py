@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from dwellwise.instrument import Focusing, Instrument, InstrumentError, Scan
+from dwellwise.instrument import Focusing, Instrument, InstrumentError, Scan, Sweeping
 from dwellwise.wire.sessions import GRACE_S, cut_deadline_s, deadline_s
 
 Result = TypeVar("Result")
@@ -53,6 +53,7 @@ class Hardware:
             raise
         self._lit = True  # whoever used the instrument before may have left it so
         self.can_focus = isinstance(self._adapter, Focusing)
+        self.can_sweep = isinstance(self._adapter, Sweeping)
 
     def __enter__(self) -> Self:
         return self
@@ -97,6 +98,11 @@ class Hardware:
     def autofocus(self) -> None:
         assert isinstance(self._adapter, Focusing)
         self._fire(self._adapter.autofocus, "autofocus", AUTOFOCUS_S)
+
+    def sweep(self, cut_time_s: float = 0, grace_s: float = GRACE_S) -> None:
+        """It may take as long as a cut."""
+        assert isinstance(self._adapter, Sweeping)
+        self._fire(self._adapter.sweep, "the sweep", cut_deadline_s(cut_time_s, grace_s))
 
     def blank(self) -> None:
         """Costs nothing if the beam is known to be off."""

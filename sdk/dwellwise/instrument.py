@@ -62,5 +62,13 @@ class Focusing(Protocol):
     def autofocus(self) -> None: ...
 
 
+@runtime_checkable
+class Sweeping(Protocol):
+    """An instrument that can also clear debris off the face."""
+
+    def sweep(self) -> None:
+        """It must take no tissue off, and leave the same field under the beam."""
+
+
 class InstrumentError(Exception):
     """The message is for the operator to read."""

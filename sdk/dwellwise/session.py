@@ -184,6 +184,10 @@ class Session:
         """Each pixel's probability of being a target; NaN where the policy keeps none."""
         return self.connection.get_array(f"{self.path}/slices/{slice}/posterior", **window)
 
+    def doubt(self, slice: int, **window: int) -> np.ndarray:
+        """A `dwellwise.wire.targeted.Doubt` for each pixel: where the scorer was not trusted."""
+        return self.connection.get_array(f"{self.path}/slices/{slice}/doubt", **window)
+
     def planned_scans(self, slice: int, **window: int) -> np.ndarray:
         """The dose that the policy chose, before a trial or a full slice raised it."""
         return self.connection.get_array(f"{self.path}/slices/{slice}/planned", **window)

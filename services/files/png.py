@@ -9,9 +9,18 @@ from matplotlib import colormaps
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-type ColourMap = Literal["gray", "viridis", "magma", "highlight", "outline"]
+from dwellwise.wire.targeted import Doubt
+
+type ColourMap = Literal["gray", "viridis", "magma", "highlight", "outline", "doubt"]
 
 TINTS = {"highlight": (240, 228, 66), "outline": (86, 180, 233)}  # Okabe and Ito's
+DOUBTS = {
+    Doubt.FEATURELESS: (0, 114, 178),
+    Doubt.CHANGED: (240, 228, 66),
+    Doubt.UNFAMILIAR: (204, 121, 167),
+    Doubt.COVERED: (213, 94, 0),
+    Doubt.VANISHED: (0, 158, 115),
+}
 
 
 def to_png(
@@ -35,6 +44,9 @@ def _palette(colours: ColourMap) -> np.ndarray:
     ramp = np.linspace(0, 1, 255)
     if colours in TINTS:
         entries = np.column_stack([np.tile(TINTS[colours], (255, 1)), ramp * 255])
+    elif colours == "doubt":
+        entries = np.zeros((255, 4))
+        entries[list(DOUBTS)] = [(*each, 255) for each in DOUBTS.values()]
     else:
         entries = colormaps[colours](ramp, bytes=True)
     return np.vstack([np.zeros(4), entries]).astype(np.uint8)

@@ -7,7 +7,7 @@ from models.sessions import SessionRow
 from services.core.errors import ConflictError
 from services.core.stored import as_stored
 from services.imaging.instrument.ownership import take_turn
-from services.numerics.policies.targeted.audit import missed_share
+from services.numerics.policies.targeted.missed import missed_share
 from services.platform.storage.database import Transaction
 from services.sessions.kinds import Kind
 

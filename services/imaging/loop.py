@@ -10,10 +10,12 @@ from sqlalchemy import delete, func, select, update
 
 from dwellwise.wire.sessions import SessionSettings
 from models.imaging import PolicyStateRow, QuestionRow, SectorRow
-from models.sessions import EventRow, PosteriorRow, SessionRow
+from models.sessions import PosteriorRow, SessionRow
 from services.core.arrays import pack
+from services.imaging import flaws
 from services.imaging.beliefs import belief_after
 from services.imaging.kind import usage_of
+from services.imaging.misses import book_misses
 from services.imaging.plans import Policies
 from services.imaging.questions import issue
 from services.imaging.situations import Due, Situations
@@ -22,7 +24,7 @@ from services.imaging.turns import in_turn
 from services.numerics.policies.base import Policy, Step
 from services.platform.storage.database import Transaction
 from services.platform.storage.store import Store, fetch
-from services.sessions.states import add_to_tally, set_state
+from services.sessions.states import set_state, warn
 
 OPEN_SECTORS = 3  # one under the beam, one being scored, one waiting for either
 
@@ -77,6 +79,10 @@ class Loop:
                 if reaction:
                     reaction.carry_out(db, session)
                 sector = db.merge(due.sector, load=False)
+                if step.debris and flaws.restarts_for_debris(
+                    db, session, sector, self._settings, step.debris
+                ):
+                    return
                 self._record(db, session, sector, due, step, packed)
                 self._propose(db, session, sector, due, step)
 
@@ -112,21 +118,25 @@ class Loop:
             ]
             db.execute(update(QuestionRow), rows)
         for message in step.warnings:
-            db.add(EventRow(session_id=session.id, kind="warning", slice=slice, message=message))
-        add_to_tally(session, step.tally)
+            warn(db, session, message)
+        if step.tally:
+            book_misses(db, session, self._settings, due.situation.sector, step.tally)
 
     def _propose(
         self, db: Transaction, session: SessionRow, sector: SectorRow, due: Due, step: Step
     ) -> None:
         awaited = bool(step.asks or due.situation.pending)
+        sweep = flaws.is_sweep_due(db, session, sector)
         sector.round += 1
         for asks, round in ((step.asks, sector.round), (step.meanwhile, sector.round + awaited)):
             for ask in asks:
-                db.add_all(issue(ask, session, sector, round, self._settings.instrument))
+                for question in issue(ask, session, sector, round, self._settings.instrument):
+                    question.sweep, sweep = sweep, False
+                    db.add(question)
         if awaited or step.meanwhile:
             sector.turn = session.version
             return
-        sector.turn, sector.done = None, True
+        sector.turn, sector.done, sector.is_new_face = None, True, step.is_new_face
         _tidy_sector(db, session, sector)
         if not _open_sectors(db, session):
             _finish_slice(db, session, self._settings)
@@ -160,11 +170,15 @@ def _tidy_sector(db: Transaction, session: SessionRow, sector: SectorRow) -> Non
 
 
 def _finish_slice(db: Transaction, session: SessionRow, settings: SessionSettings) -> None:
+    reason = flaws.judge_cut(db, session, settings)
     session.slices_done += 1
     session.tally = session.tally | {"pixel_scans_done": session.tally.get("pixel_scans", 0)}
     usage = usage_of(session, settings)
     session.saved_s = usage.uniform_s - usage.instrument_s
-    db.execute(update(SectorRow).filter_by(session_id=session.id).values(done=False, round=0))
+    sectors = update(SectorRow).filter_by(session_id=session.id)
+    db.execute(sectors.values(done=False, round=0, restarts=0))
     _open_sectors(db, session)
     if session.slices_done >= session.slices:
         set_state(db, session, "finished")
+    elif reason:
+        set_state(db, session, "paused", reason)

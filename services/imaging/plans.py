@@ -15,6 +15,7 @@ from services.imaging.setup import Setup
 from services.imaging.situations import Due
 from services.numerics.policies.base import Step
 from services.numerics.policies.fallback import top_up
+from services.numerics.policies.watched import face_only
 from services.platform.storage.database import Transaction
 from services.platform.storage.store import Store
 
@@ -54,7 +55,9 @@ class Policies:
             self._take_up(due.session, situation.slice)
         # What the old scorer believed, and how well it did, say nothing of the new one.
         return self._policy.step(
-            replace(situation, carried={}) if self._scorer_is_new else situation
+            replace(situation, carried=face_only(situation.carried))
+            if self._scorer_is_new
+            else situation
         )
 
     def _take_up(self, session: SessionRow, slice: int) -> None:

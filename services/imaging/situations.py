@@ -137,7 +137,9 @@ class Situations:
                 answers.append(Answer(ask, _mean(frames, parts)))
         self._kept[sector.index] = _Kept(slice, sector.round, kept.canvas, kept.carried)
         situation = Situation(
-            slice, place, kept.canvas, answers, pending, state or {}, kept.carried
+            *(slice, place, kept.canvas, answers, pending, state or {}, kept.carried),
+            round=sector.round,
+            tally=session.tally,
         )
         return Due(session, sector, answered, situation, ordered if state is None else None, strays)
 

@@ -5,16 +5,16 @@ is surveyed anew before it is cut. A small shift is taken for drift, which the r
 then on, and a large one for a single move of the image.
 """
 
-from sqlalchemy import Select, delete, select, update
+from sqlalchemy import Select, select, update
 
 from dwellwise.wire.sessions import SessionSettings
-from models.imaging import PolicyStateRow, QuestionRow, SectorRow
-from models.sessions import EventRow, PosteriorRow, SessionRow
-from services.imaging.instrument.dose_ledger import book_superseded
+from models.imaging import QuestionRow, SectorRow
+from models.sessions import SessionRow
+from services.imaging.instrument.dose_ledger import discard
 from services.imaging.questions import UNANSWERED
 from services.imaging.situations import Stray
 from services.platform.storage.database import Transaction
-from services.sessions.states import pause_if_running
+from services.sessions.states import pause_if_running, warn
 
 LARGEST_DRIFT_PX = 8
 
@@ -24,7 +24,7 @@ class Reaction:
         self, db: Transaction, session: SessionRow, settings: SessionSettings, strays: list[Stray]
     ) -> None:
         self._stray = max(strays, key=lambda each: each.size)
-        superseded = _of_slice(session).filter_by(status="superseded", exposed=True)
+        superseded = _of_slice(session).filter_by(status="superseded", exposed=True, failure=None)
         is_again = db.scalar(superseded.limit(1)) is not None
         is_small = self._stray.size <= max(LARGEST_DRIFT_PX, session.drift_px * 2)
         # A plain script is never paused for a frame's content.
@@ -47,12 +47,14 @@ class Reaction:
                 session.drift_px = max(session.drift_px, int(self._stray.size) + 1)
                 message += f", so the run now allows for {session.drift_px} pixels of drift"
         if self.surveys_anew:
-            _discard_slice(db, session)
+            discard(db, session, None, None)
+            sectors = update(SectorRow).filter_by(session_id=session.id)
+            db.execute(sectors.values(done=False, round=0, turn=None))
             message += "; the slice is surveyed anew"
         else:
             message += "; the slice was already surveyed anew, and its targets may lack dose"
         slice = session.slices_done
-        db.add(EventRow(session_id=session.id, kind="warning", slice=slice, message=message))
+        warn(db, session, message)
         if self._pauses:
             advice = "see that the specimen and the stage are steady, and resume"
             pause_if_running(db, session, f"the image has moved again on slice {slice}; {advice}")
@@ -60,14 +62,3 @@ class Reaction:
 
 def _of_slice(session: SessionRow) -> Select[QuestionRow]:
     return select(QuestionRow).filter_by(session_id=session.id, slice=session.slices_done)
-
-
-def _discard_slice(db: Transaction, session: SessionRow) -> None:
-    """Its answers stay stored, and their dose stays in the ledger."""
-    for row in db.scalars(_of_slice(session).filter_by(status="answered")):
-        book_superseded(session, row)
-    here = {"session_id": session.id, "slice": session.slices_done}
-    db.execute(delete(PolicyStateRow).filter_by(**here, role="state"))
-    db.execute(delete(PosteriorRow).filter_by(**here))
-    sectors = update(SectorRow).filter_by(session_id=session.id)
-    db.execute(sectors.values(done=False, round=0, turn=None))

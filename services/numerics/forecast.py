@@ -5,6 +5,7 @@ labels which it had not learnt from.
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,15 +16,17 @@ from dwellwise.wire.sessions import SessionSettings
 from services.core.arrays import Arrays
 from services.core.errors import InvalidError
 from services.core.geometry import Rect
+from services.numerics import bins
 from services.numerics.policies.base import Policy
 from services.numerics.policies.catalogue import make_policy
 from services.numerics.policies.rehearsal import Rehearsed, rehearse_sector
 from services.numerics.policies.sparse.policy import SparsePolicy
-from services.numerics.policies.targeted.audit import missed_share
+from services.numerics.policies.targeted.missed import missed_share
 from services.numerics.policies.targeted.policy import TargetedPolicy
+from services.numerics.policies.targeted.trust import CALMING, Trust
 from services.numerics.posteriors import maps
 from services.numerics.scorers.base import Scorer
-from services.numerics.scorers.neural import NeuralScorer
+from services.numerics.scorers.neural import NeuralScorer, Reading
 from services.numerics.scorers.texture import Texture
 from services.numerics.scorers.views import View
 
@@ -90,6 +93,7 @@ def _adaptive_rates(
             rehearse_sector(TargetedPolicy(settings, replay).step, scan, index, sector, carried)
         )
         carried = {name: each for name, each in (runs[-1].carry or {}).items() if each.ndim < 2}
+        carried |= Trust(alarm=min(1 / (1 - CALMING) / (settings.slices or 1), 1)).to_arrays()
     asks = [ask for run in runs[1:] for ask in run.asks]
     tally: Counter[str] = Counter()
     for run in runs[1:]:
@@ -124,10 +128,14 @@ class _Replay(NeuralScorer):
     def warm_up(self, shape: tuple[int, int]) -> None:
         pass
 
-    def read(self, view: View, turn: int = 0) -> np.ndarray:
+    def examine(self, view: View, turn: int = 0) -> Reading:
         rows, columns = view.pixels.shape
         spare = [
             (0, max(want - have, 0))
             for want, have in zip((rows, columns), self.codes.shape, strict=True)
         ]
-        return maps.dequantise(np.pad(self.codes, spare, "wrap")[:rows, :columns])
+        log_odds = maps.dequantise(np.pad(self.codes, spare, "wrap")[:rows, :columns])
+        return Reading(log_odds, lambda: np.full_like(log_odds[:: bins.BIN, :: bins.BIN], -10))
+
+    def read_places(self, view: View, places: Sequence[Rect]) -> list[np.ndarray]:
+        return [self.read(view)[place.area] for place in places]

@@ -7,12 +7,20 @@ from dwellwise.wire.instruments import Noise
 
 
 def paper_noise(image: np.ndarray) -> Noise:
-    """σ = 0.5 μ + 52 on 8-bit grey levels; any other image's range stands for 0 to 255."""
+    """σ = 0.5 μ + 52 on 8-bit grey levels; any other image's range stands for 0 to 255.
+
+    That range is twice the span of the middle 94% of its pixels, leaving out those at its very
+    lowest and highest value. So no border, data bar or hot pixel can stretch it.
+    """
     noise = Noise()
     if image.dtype == np.uint8:
         return noise
-    darkest, span = float(image.min()), float(image.max()) - float(image.min())
-    return Noise(intercept=noise.intercept * span / 255 - noise.slope * darkest)
+    inner = image[(image > image.min()) & (image < image.max())]
+    low, high = np.quantile(inner.astype(float), [0.03, 0.97]) if inner.size else (0.0, 0.0)
+    darkest, span = low - (high - low) / 2, 2 * (high - low)
+    if not span:  # a phantom of two or three grey levels
+        darkest, span = float(image.min()), float(image.max()) - float(image.min())
+    return Noise(intercept=float(noise.intercept * span / 255 - noise.slope * darkest))
 
 
 def scan_sigma(truth: np.ndarray, noise: Noise) -> np.ndarray:

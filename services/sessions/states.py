@@ -23,6 +23,12 @@ def pause_if_running(db: Transaction, row: SessionRow, reason: str) -> None:
         set_state(db, row, "paused", reason)
 
 
+def warn(db: Transaction, row: SessionRow, message: str, notify: bool = False) -> None:
+    """Of the slice under the beam. With `notify`, the webhook hears of it."""
+    here = {"session_id": row.id, "slice": row.slices_done}
+    db.add(EventRow(**here, kind="warning", message=message, notify=notify))
+
+
 def require_unended(row: SessionRow) -> None:
     if row.state in ENDED:
         raise ConflictError(f"the session is already {row.state}")

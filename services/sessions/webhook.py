@@ -1,4 +1,4 @@
-"""Tells the admin's webhook of pauses, stalls and endings, and that the server is alive."""
+"""Tells the admin's webhook of pauses, stalls, alarms and endings, and that the server is alive."""
 
 import logging
 import time

@@ -11,6 +11,7 @@ from dwellwise.wire.sessions import Question
 from services.core.geometry import Rect
 from services.numerics.noise import noisy_mean
 from services.simulators.faults import Faults
+from services.simulators.hazards import Block
 from services.simulators.tissue import SyntheticTissue, Tissue
 
 SURVEY = 1  # the question type that every policy opens a slice with
@@ -20,7 +21,7 @@ class Simulator:
     """A question names its slice and seeds its noise, so a crash changes no pixel."""
 
     def __init__(self, declared: Simulated, tissue: Tissue) -> None:
-        self.capabilities, self._tissue = declared, tissue
+        self.capabilities, self._block = declared, Block(declared, tissue)
         self._faults = Faults(declared)
         self._surface, self._unasked = 0, count()
 
@@ -43,7 +44,10 @@ class Simulator:
 
     def advance(self, slice: int) -> None:
         self._faults.knife(slice)
-        self._surface = slice
+        self._surface, self._block.is_swept = slice, False
+
+    def sweep(self) -> None:
+        self._block.is_swept = True
 
     def autofocus(self) -> None:
         self._faults.autofocus()
@@ -71,7 +75,7 @@ class Simulator:
         rows = np.arange(rect.top, rect.bottom).clip(0, self.capabilities.height - 1)
         columns = np.arange(rect.a, rect.b).clip(0, self.capabilities.width - 1)
         inside = Rect(int(rows[0]), int(rows[-1]) + 1, int(columns[0]), int(columns[-1]) + 1)
-        truth = self._tissue.window(slice, inside)
+        truth = self._block.window(slice, inside)
         return truth if inside == rect else truth[np.ix_(rows - inside.top, columns - inside.a)]
 
 

@@ -17,7 +17,7 @@ from services.core.progress import Progress
 from services.core.stored import as_stored
 from services.numerics.noise import paper_noise
 from services.numerics.scorers.base import TARGET, UNKNOWN, TrainingSet
-from services.numerics.scorers.catalogue import KINDS
+from services.numerics.scorers.catalogue import KINDS, builtin_scorer
 from services.platform.jobs.attempts import current
 from services.platform.storage.store import Store
 from services.specimens.labels import classify, from_paint
@@ -44,7 +44,9 @@ def train_scorer(store: Store, job: JobRow, progress: Progress) -> None:
     if all(image.min() == image.max() for image, _ in examples):
         raise InvalidError("the labelled images are blank")
     # Around a marked patch the dose is low, and its noise would pass for a wide grey range.
-    noise = request.noise or paper_noise(max((image for image, _ in examples), key=np.std))
+    noise = request.noise or paper_noise(
+        np.concatenate([each.ravel()[::7] for each, _ in examples])
+    )
     marked = list(_marked_patches(lessons))
     images, labels = zip(*examples, *marked, strict=True)
     data = TrainingSet(
@@ -53,6 +55,8 @@ def train_scorer(store: Store, job: JobRow, progress: Progress) -> None:
         noise=noise,
         effort=request.effort,
         marks=len(marked),
+        # It already knows noise, hazards and outlines, which leaves the steps for the tissue.
+        start=builtin_scorer("neural").to_arrays() if request.kind == "neural" else None,
     )
     scorer = KINDS[request.kind].train(data, progress)
     key = store.blobs.put("scorers", pack(scorer.to_arrays()))

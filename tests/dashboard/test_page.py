@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from dwellwise import Client
 from harness.servers import KEY, external
-from tests.dashboard.screen import HOSTILE, button, menu, picture, settled
+from tests.dashboard.screen import HOSTILE, button, choose, colourful, menu, picture, settled
 
 FRAMES_ASKED_IN_60 = """async () => {
     const ask = window.requestAnimationFrame;
@@ -151,3 +151,17 @@ def test_uploaded_slices_are_ordered_and_painted_by_keyboard(signed_in, http, tm
     expect(button(page, "Undo")).to_be_enabled()
     expect(page.get_by_text("Saved", exact=True)).to_be_visible()
     assert http.get(f"{sample}/paint/0").content[50 * 120 + 60] == 2
+
+
+def test_doubt_is_drawn_and_a_flawed_slice_is_marked(signed_in, client, url):
+    page, flake = signed_in, {"kind": "debris", "at": 1, "is_stuck": True}
+    sem = {"driver": "simulated", "height": 384, "width": 384, "hazards": [flake]}
+    session = client.create_session(instrument=sem, slices=2, on_debris="warn")
+    session.wait()
+    page.goto(f"{url}/#/sessions/{session.id}")
+    expect(page.get_by_text("Debris on the face")).to_be_visible()
+    expect(page.get_by_text("by the scorer itself")).to_be_visible()
+    assert colourful(picture(page)) < 0.01
+    choose(page, "Doubt")
+    expect(page.get_by_text("Covered or saturated")).to_be_visible()
+    assert 0.03 < colourful(picture(page)) < 0.3

@@ -67,6 +67,7 @@ async def draw_slice(
 ) -> PngResponse:
     """The image in grey, the dose in magma (log, 1 to full dose) or the posterior in viridis.
 
+    `doubt` is clear over familiar tissue, and has one colour for each other value of that layer.
     `clean` is the reconstruction in grey, and `clean_sd` its standard deviation in viridis, from 0
     to a quarter of the range between black and white.
     """

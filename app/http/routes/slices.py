@@ -44,6 +44,8 @@ def read_layer(
     - `scans`: the scans behind each pixel of that image
     - `dose`: the scans aimed at each pixel, those whose pixels were lost included
     - `posterior`: each pixel's probability of being a target
+    - `doubt`: 1 familiar, 2 featureless, 3 changed, 4 unfamiliar, 5 covered, 6 a vanished target,
+      and 0 where nothing was judged
     - `planned`: the dose that the policy chose, before a trial or a full slice raised it
     - `clean`, `clean_sd`: the clean view's mean and standard deviation. They are reconstructed, not
       measured, and the header `Dwellwise-Reconstruction` says so

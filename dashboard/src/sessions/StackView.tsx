@@ -12,6 +12,7 @@ import { Legend } from "../viewer/Legend";
 import { Boxes, COLOURS } from "../viewer/shapes";
 import { Viewer } from "../viewer/Viewer";
 import { useClean } from "./Clean";
+import { DoubtLegend, Flaws } from "./Doubt";
 import { IntervalCharts } from "./IntervalCharts";
 import { useRegions } from "./Regions";
 import { Replay } from "./Replay";
@@ -110,6 +111,7 @@ export function StackView({ update }: { update: Wire["Update"] }) {
               onChange={() => hold(held ? undefined : { slice })}
             />
           )}
+          <Flaws session={session} slice={slice} />
         </Group>
         {policy === "interval" && (
           <IntervalCharts id={session.id} slice={slice} until={until} revision={revision} />
@@ -127,6 +129,7 @@ export function StackView({ update }: { update: Wire["Update"] }) {
               { value: "none", label: "Image" },
               { value: "dose", label: "Dose" },
               ...(hasScorer(policy) ? [{ value: "posterior", label: "Posterior" }] : []),
+              ...(policy === "targeted" ? [{ value: "doubt", label: "Doubt" }] : []),
             ]}
           />
           {overlay === "dose" && (
@@ -135,8 +138,9 @@ export function StackView({ update }: { update: Wire["Update"] }) {
           {overlay === "posterior" && (
             <Legend colours={interpolateViridis} low="0" high="1: surely a target" />
           )}
-          {overlay === "posterior" && until !== undefined && (
-            <Hint>A slice keeps only its last posterior, so this one does not replay.</Hint>
+          {overlay === "doubt" && <DoubtLegend />}
+          {["posterior", "doubt"].includes(overlay) && until !== undefined && (
+            <Hint>A slice keeps only its last {overlay}, so this one does not replay.</Hint>
           )}
           {overlay !== "none" && (
             <Group gap="xs">

@@ -24,7 +24,11 @@ export function Notices({ session, events }: { session: Session; events: Wire["E
         </Alert>
       )}
       {missed_share?.flagged && (
-        <Alert color="red" p="xs" title="The audit finds more misses than this session tolerates">
+        <Alert
+          color="red"
+          p="xs"
+          title="The audit has found more misses than this session tolerates"
+        >
           Review its tiles under Audit, mark the misses, and train again.
         </Alert>
       )}
@@ -83,8 +87,19 @@ export function Figures({ session }: { session: Session }) {
         {missed && (
           <Stat
             label="Target pixels missed"
-            value={percent(missed.estimate)}
-            note={`95%: ${percent(missed.low)} to ${percent(missed.high)}`}
+            value={missed.checked ? percent(missed.estimate) : "–"}
+            note={
+              missed.checked
+                ? `estimate; 95%: ${percent(missed.low)} to ${percent(missed.high)}`
+                : "nothing has been checked yet"
+            }
+          />
+        )}
+        {missed && (
+          <Stat
+            label="Misses expected"
+            value={percent(missed.predicted)}
+            note="by the scorer itself"
           />
         )}
       </div>

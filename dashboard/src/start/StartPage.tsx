@@ -26,6 +26,7 @@ export function StartPage(given: { scorer?: string; sample?: string }) {
   const [policy, setPolicy] = useState<Request["policy"]>("targeted");
   const [chosen, choose] = useState(given.scorer);
   const [isTrial, setTrial] = useState(false);
+  const [pauses, setPauses] = useState(true);
   const [isFaithful, setFaithful] = useState(false);
   const [isAdaptive, setAdaptive] = useState(true);
   const scorers = useScorers();
@@ -51,6 +52,7 @@ export function StartPage(given: { scorer?: string; sample?: string }) {
     policy,
     instrument: instrument.value,
     ...run.values,
+    ...(!pauses && { on_debris: "warn", on_unchanged: "warn" }),
     ...(hasScorer(policy) && { scorer }),
     ...(policy === "targeted" && {
       ...targeted,
@@ -80,6 +82,11 @@ export function StartPage(given: { scorer?: string; sample?: string }) {
               })}
               {run.field("cut_time_s", "One cut, s", DECIMAL)}
             </SimpleGrid>
+            <Checkbox
+              label="Pause when debris stays after a sweep, or two cuts in a row take nothing off"
+              checked={pauses}
+              onChange={() => setPauses(!pauses)}
+            />
           </Panel>
           <Panel title="How to spend the dose">
             <NativeSelect

@@ -144,6 +144,24 @@ class Fault(Request):
     hang_s: float = Field(60.0, ge=0, le=3600)
 
 
+class Hazard(Request):
+    """Something for the simulated block to do. Grey levels are on the scale of 8 bits."""
+
+    kind: Literal["charging", "shadow", "smudge", "resin", "debris", "skipped_cut"]
+    at: int = Field(ge=0, le=2**31)
+    """Its first slice."""
+    slices: int | None = Field(None, ge=1, le=2**31)
+    """Left out: one for `debris` and `skipped_cut`, and to the block's end for the others."""
+    row: float | None = Field(None, ge=-1e6, le=1e6)
+    column: float | None = Field(None, ge=-1e6, le=1e6)
+    """Its centre, by default the frame's. Resin without one fills the lowest third."""
+    radius_px: float = Field(80.0, gt=0, le=1e6)
+    level: float | None = Field(None, ge=-1e12, le=1e12)
+    """What charging adds (80), or the grey of a smudge (150), resin (200) or debris (225)."""
+    is_stuck: bool = False
+    """A sweep does not remove this debris."""
+
+
 class Simulated(Capabilities):
     """The server's simulated SEM."""
 
@@ -158,3 +176,4 @@ class Simulated(Capabilities):
     """In the specimen's units. Left out: the paper's, scaled to the specimen's grey range."""
     seed: int = Field(0, ge=0, lt=2**63)
     faults: list[Fault] = Field([], max_length=100, fail_fast=True)
+    hazards: list[Hazard] = Field([], max_length=100, fail_fast=True)

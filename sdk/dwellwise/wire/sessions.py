@@ -26,6 +26,8 @@ State = Literal["running", "paused", "finished", "cancelled", "failed"]
 ENDED = ("finished", "cancelled", "failed")
 
 Cut = Literal["begun", "doubtful"]
+Reaction = Literal["pause", "warn"]
+Flaw = Literal["debris", "unchanged"]
 DamageLimit = Annotated[int, Field(ge=1, le=1000 * MAX_SCANS)]
 
 POLICY_OPTIONS: dict[str, type[Request]] = {
@@ -70,6 +72,9 @@ class SessionSettings(TargetedOptions, IntervalOptions, SparseOptions):
     """Retry bad frames. Left out: if the instrument confirms, and is no faultless simulator."""
     grace_s: float = Field(GRACE_S, gt=0, le=1e5)
     """A scan or a cut may take this long, plus three times what it should."""
+    on_debris: Reaction = "warn"
+    on_unchanged: Reaction = "warn"
+    on_misses: Literal["full_dose", "warn"] = "warn"
 
     def applied(self) -> dict[str, Any]:
         """As JSON, without the options of the policies that the session does not use."""
@@ -80,6 +85,14 @@ class SessionSettings(TargetedOptions, IntervalOptions, SparseOptions):
 
 
 class SessionRequest(SessionSettings):
+    # A session that was stored without these three only warns.
+    on_debris: Reaction = "pause"
+    """When debris stays after a sweep. Only an instrument that confirms is paused."""
+    on_unchanged: Reaction = "pause"
+    """When a second cut in a row leaves the face as it was. The same holds."""
+    on_misses: Literal["full_dose", "warn"] = "full_dose"
+    """When the audit finds more misses than `miss_rate`. A time budget keeps the dose down."""
+
     @model_validator(mode="after")
     def _options_fit_the_policy(self) -> Self:
         for policy, options in POLICY_OPTIONS.items():
@@ -172,6 +185,8 @@ class SessionInfo(Reply):
     cut: Cut | None = None
     drift_px: int = 0
     """The drift that the run has found beyond what its instrument declared, and now allows for."""
+    flawed_slices: dict[Flaw, list[int]] = Field(default_factory=dict)
+    """Those stored with `debris` on them, and those that show the last face `unchanged`."""
     usage: Usage | None = None
     missed_share: MissedShare | None = None
     changes: list[Change] = Field(default_factory=list)
@@ -193,6 +208,8 @@ class Question(Rectangle):
     """How many earlier tries at this number failed."""
     refocus: bool = False
     """The last try was out of focus."""
+    sweep: bool = False
+    """The face seems to carry debris: clean it before this scan, if the instrument can."""
     status: str = "open"
     """`open`, `claimed`, `answered`, `failed`, or `superseded` by another frame or a new survey."""
 

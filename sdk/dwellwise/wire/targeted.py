@@ -1,5 +1,6 @@
 """Settings of the `targeted` policy, and what it reports."""
 
+from enum import IntEnum
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -41,6 +42,23 @@ class TargetedOptions(Request):
     """Give slices 0, N, 2N, ... the full dose everywhere."""
 
 
+class Doubt(IntEnum):
+    """The values of a slice's `doubt` layer."""
+
+    UNJUDGED = 0
+    FAMILIAR = 1
+    FEATURELESS = 2
+    """Such as empty resin. It gets the least dose."""
+    CHANGED = 3
+    """Suddenly brighter or darker, with its tissue still to be seen. The audit favours it."""
+    UNFAMILIAR = 4
+    """Unlike the scorer's training slices. This and the next two get the full dose."""
+    COVERED = 5
+    """Saturated, or hidden by something such as debris."""
+    VANISHED = 6
+    """It held a target on the last slice, and the scorer has lost it."""
+
+
 class MissedShare(Reply):
     """The share of target pixels that got under half the full dose."""
 
@@ -49,7 +67,10 @@ class MissedShare(Reply):
     high: float
     """`low` to `high` is a 95% interval."""
     predicted: float
-    """What the posterior expected, before the audit."""
+    """What the scorer itself expects. A scorer that has gone blind expects little."""
     audited_patches: int
+    checked: bool = True
+    """False while no skipped area has been seen at the full dose: `estimate` then only repeats
+    `predicted`, and the truth may be anything."""
     flagged: bool
-    """Whether `low`, or after an audit's find the `estimate`, is more than is tolerated."""
+    """Whether the run has found more misses than it tolerates, now or earlier."""

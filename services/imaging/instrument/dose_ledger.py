@@ -1,8 +1,10 @@
 """The account of exposures: the ones in the image, and the ones whose pixels were lost."""
 
+from sqlalchemy import delete, select
+
 from dwellwise.wire.sessions import ENDED
-from models.imaging import QuestionRow
-from models.sessions import EventRow, SessionRow
+from models.imaging import PolicyStateRow, QuestionRow
+from models.sessions import EventRow, PosteriorRow, SessionRow
 from services.core.geometry import Rect
 from services.imaging.questions import mask_of, questions_of, reissue
 from services.imaging.slices.merging import merge
@@ -60,11 +62,19 @@ def book_failure(
         pause_if_running(db, session, f"{message} (attempt {row.attempt + 1})")
 
 
-def book_superseded(session: SessionRow, row: QuestionRow) -> None:
-    """Takes an answer out of the image. Its dose stays in the ledger."""
-    _count(session, row, "", -1)
-    _count(session, row, "lost_", 1)
-    row.status = "superseded"
+def discard(db: Transaction, session: SessionRow, sector: int | None, why: str | None) -> None:
+    """Takes the open slice's answers out of the image, in one sector or in all.
+
+    They stay stored, and their dose stays in the ledger.
+    """
+    here = {"session_id": session.id, "slice": session.slices_done}
+    here |= {} if sector is None else {"sector": sector}
+    for row in db.scalars(select(QuestionRow).filter_by(**here, status="answered")):
+        _count(session, row, "", -1)
+        _count(session, row, "lost_", 1)
+        row.status, row.failure = "superseded", why
+    db.execute(delete(PolicyStateRow).filter_by(**here, role="state"))
+    db.execute(delete(PosteriorRow).filter_by(**here))
 
 
 def _count(session: SessionRow, row: QuestionRow, prefix: str, times: int) -> None:

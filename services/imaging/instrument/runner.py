@@ -45,6 +45,8 @@ class Runners:
             # The last server died in mid-cut. With no knife, a begun cut is a complete one.
             link.report_cut(batch.surface + 1, CutReport(claimant=CLAIMANT, phase="done"))
         with Hardware(lambda: Simulator(declared, tissue)) as hardware:
+            if declared.hazards and self._has_swept(id, link.questions(0).surface):
+                hardware.sweep()
             driver = Driver(hardware, Outbox(CLAIMANT), lambda _: link, stopping)
 
             def step() -> bool:
@@ -54,6 +56,11 @@ class Runners:
                     return False
 
             yield step
+
+    def _has_swept(self, id: str, slice: int | None) -> bool:
+        """A simulator that opens in mid-slice must find the block as the last one left it."""
+        questions = self._exchange.history(id, slice, 0, 2**31 - 1)
+        return any(each.sweep and each.status != "open" for each in questions)
 
 
 class _Link:

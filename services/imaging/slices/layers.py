@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from sqlalchemy import func, select
 
+from dwellwise.wire.targeted import Doubt
 from models.imaging import QuestionRow, SectorRow
 from models.sessions import PosteriorRow
 from services.core.arrays import Arrays, unpack
@@ -16,16 +17,18 @@ from services.imaging.kind import IMAGE
 from services.imaging.questions import pixels_of, place_of
 from services.imaging.slices.clean import RECONSTRUCTED, clean_sector, require_clean
 from services.imaging.slices.merging import merge
+from services.numerics.bins import BIN_PX
 from services.numerics.posteriors import maps
 from services.platform.storage.store import Store
 
-Layer = Literal["image", "scans", "dose", "posterior", "planned", "clean", "clean_sd"]
+Layer = Literal["image", "scans", "dose", "posterior", "doubt", "planned", "clean", "clean_sd"]
 
 DTYPES: dict[Layer, type] = {
     "image": np.float32,
     "scans": np.int32,
     "dose": np.int32,
     "posterior": np.float32,
+    "doubt": np.uint8,
     "planned": np.int32,
     "clean": np.float32,
     "clean_sd": np.float32,
@@ -89,9 +92,13 @@ class SliceLayers:
         if layer in RECONSTRUCTED:
             return clean_sector(self._store, self._id, self._slice, index, layer)[area]
         if layer == "posterior":
-            if posterior := self.posterior(index):
+            if "map" in (posterior := self.posterior(index)):
                 return maps.probability(posterior, sector.shape)[area]
             return np.full(part.shape, np.nan)
+        if layer == "doubt":
+            if "doubt" in (posterior := self.posterior(index)):
+                return unbin(posterior["doubt"], BIN_PX, sector.shape)[area]
+            return np.full(part.shape, Doubt.UNJUDGED)
         if layer == "planned" and "planned" in (posterior := self.posterior(index)):
             return unbin(posterior["planned"], int(posterior["cell"]), sector.shape)[area]
         canvas = self.merged(layer, part)

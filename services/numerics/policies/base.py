@@ -6,7 +6,7 @@ function: the loop saves what it returns, and after a crash the same situation m
 step.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -15,6 +15,7 @@ import numpy as np
 from services.core.arrays import Arrays
 from services.core.canvas import Canvas
 from services.core.geometry import Rect
+from services.numerics.debris import Changes
 
 SERVER_S = 0.01  # what a question costs in waiting for the server, beside the instrument's time
 
@@ -57,6 +58,12 @@ class Situation:
     """From the last step on this slice."""
     carried: Arrays
     """From the same sector of the last slice."""
+    round: int = 0
+    """How many steps the sector has taken on this slice."""
+    tally: Mapping[str, float] = field(default_factory=dict)
+    """The session's sums of `Step.tally`."""
+    changes: Changes | None = None
+    """Since the last slice. `Watched` gives them to the step that follows the first answers."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +84,11 @@ class Step:
     warnings: Sequence[str] = ()
     tally: dict[str, float] = field(default_factory=dict)
     """Figures that the loop sums over the session."""
+    debris: Rect | None = None
+    """Where in the frame the tissue has just been hidden. The loop may then drop the step and start
+    the sector again, so no question may be pending."""
+    is_new_face: bool | None = None
+    """On a sector's last step, if its pixels tell."""
 
 
 class Policy(Protocol):

@@ -3,7 +3,8 @@
 Forecasts and the shared policy checks use it. Acquisitions go through `imaging.loop`.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,15 +42,23 @@ class Rehearsed:
 
 def rehearse(policy: Policy, scan: Scan, slices: int) -> Iterator[Rehearsed]:
     carried: dict[Rect, Arrays] = {}
+    tally = Counter[str]()
     for index in range(slices):
         for sector in policy.sectors:
-            result = rehearse_sector(policy.step, scan, index, sector, carried.get(sector, {}))
+            before = carried.get(sector, {})
+            result = rehearse_sector(policy.step, scan, index, sector, before, tally)
+            tally.update(result.steps[-1].tally)
             carried[sector] = result.carry or {}
             yield result
 
 
 def rehearse_sector(
-    step: Callable[[Situation], Step], scan: Scan, index: int, sector: Rect, carried: Arrays
+    step: Callable[[Situation], Step],
+    scan: Scan,
+    index: int,
+    sector: Rect,
+    carried: Arrays,
+    tally: Mapping[str, float] = frozendict(),
 ) -> Rehearsed:
     canvas, steps = Canvas(Rect.whole(sector.shape)), list[Step]()
     due: Sequence[Ask] = ()
@@ -61,7 +70,8 @@ def rehearse_sector(
         for each in answers:
             canvas.add(each.ask.rect, each.pixels, each.ask.scans, each.ask.mask)
         state = steps[-1].state if steps else {}
-        steps.append(step(Situation(index, sector, canvas, answers, pending, state, carried)))
+        known = canvas, answers, pending, state, carried, len(steps), tally
+        steps.append(step(Situation(index, sector, *known)))
         due, pending = [*pending, *steps[-1].asks], steps[-1].meanwhile
         if not due:
             due, pending = pending, ()

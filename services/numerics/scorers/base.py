@@ -22,6 +22,8 @@ class TrainingSet:
     effort: float = 1.0
     marks: int = 0
     """The last so many images surround marked audit patches. They teach, but are no fair sample."""
+    start: Arrays | None = None
+    """A stored neural scorer, whose first network the new ones begin as."""
 
 
 class Scorer(Protocol):

@@ -1,8 +1,8 @@
-"""Trains the neural scorer's networks, and measures each on the labels held out from it."""
+"""Trains the neural scorer's network, and measures it on the labels held out from it."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 
+import jax
 import numpy as np
 from scipy import ndimage
 
@@ -18,25 +18,29 @@ from services.numerics.scorers.base import TARGET, UNKNOWN, TrainingSet
 from services.numerics.scorers.crops import Crops
 from services.numerics.scorers.descent import descend
 from services.numerics.scorers.folds import assign_folds
-from services.numerics.scorers.neural import raw_scores
+from services.numerics.scorers.neural import networks_of, run_network
+from services.numerics.scorers.novelty import Novelty
+from services.numerics.scorers.shading import Shading, evened
 from services.numerics.scorers.texture import Texture
 from services.numerics.scorers.views import CELL, View, measure_levels
 
-NETWORKS = 2  # trained side by side; each is kept from one fold of the labels
-FOLDS = 5
-STEPS = 6000
-AMPLE_TARGET_PIXELS = 700_000  # fewer get fewer steps, or the networks learn them by heart
-LONGEST_S = 480  # on 2 cores; a slower machine takes fewer steps
+THREADS = 2
+FOLDS = 5  # the first is held out
+STEPS = 4800  # about 8 minutes on 2 cores
+AMPLE_TARGET_PIXELS = 700_000  # fewer get fewer steps, or the network learns them by heart
 CALIBRATION_NOISE = 0.35  # of a cell, in units of contrast: between a survey's and a look's
+SURVEYS = (0.3, 1.0)  # the same, for a thin slice's survey after a look, and for a first one
+NOVELTY_BATCHES = 500
 SAMPLES = 6  # posteriors that are kept for forecasts
 
 
 def crossfit(data: TrainingSet, progress: Progress) -> Arrays:
     rng = np.random.default_rng(0)
-    images, labels, noises = [], [], []
+    plain, images, labels, noises = [], [], [], []
     for index, (image, label) in enumerate(zip(data.images, data.labels, strict=True)):
         if (levels := measure_levels(image, 1)).contrast:
-            images.append((image - levels.mean) / levels.contrast)
+            plain.append((image - levels.mean) / levels.contrast)
+            images.append(_standardised(plain[-1]))
             labels.append(label)
             if index >= len(data.images) - data.marks:
                 continue
@@ -45,7 +49,12 @@ def crossfit(data: TrainingSet, progress: Progress) -> Arrays:
     if not noises or (fold_map := assign_folds(labels, FOLDS)).min() < 0:
         raise InvalidError("too little is labelled to check a scorer on; mark more of each kind")
     folds = [fold_map[: each.shape[0], : each.shape[1]] for each in labels]
-    networks = _train(images, labels, folds, data.effort, progress)
+    seen = [np.where(fold == 0, UNKNOWN, each) for fold, each in zip(folds, labels, strict=True)]
+    crops = Crops(images, seen, rng)
+    sources = [crops.drawing_with(each) for each in rng.spawn(THREADS)]
+    first = networks_of(data.start)[0] if data.start else unet.initial_weights(rng)
+    network = descend(first, sources, _steps(labels, data.effort), lambda s: progress(0.9 * s))
+    novelty = _novelty(network, sources, data.effort)
     # Everything below measures the scorer, and so leaves the marks out.
     images, labels, folds = (each[: len(noises)] for each in (images, labels, folds))
 
@@ -57,8 +66,8 @@ def crossfit(data: TrainingSet, progress: Progress) -> Arrays:
     score_maps, scores, truths = [], [], []
     for image, label, fold in zip(images, labels, folds, strict=True):
         view, cell_folds = noisy(image, CALIBRATION_NOISE), fold[::CELL, ::CELL]
-        score_maps.append(np.choose(cell_folds % NETWORKS, [raw_scores(n, view) for n in networks]))
-        held_out = (cell_folds < NETWORKS) & (label[::CELL, ::CELL] != UNKNOWN)
+        score_maps.append(run_network(network, evened(view))[0])
+        held_out = (cell_folds == 0) & (label[::CELL, ::CELL] != UNKNOWN)
         scores.append(score_maps[-1][held_out])
         truths.append(bin_mean(label == TARGET, CELL)[held_out])
     score, truth = np.concatenate(scores), np.concatenate(truths)
@@ -67,9 +76,15 @@ def crossfit(data: TrainingSet, progress: Progress) -> Arrays:
     rows, columns = np.min([each.shape for each in codes], 0)
     samples = [codes[at][:rows, :columns] for at in rng.permutation(len(codes))[:SAMPLES]]
     found, is_target = calibration(score) > 0, truth > 0.5
-    texture = Texture.fit(noisy(image, 0.5).pixels for image in images)
+    texture = Texture.fit(noisy(image, 0.5).pixels for image in plain[: len(noises)])
+    novelty = novelty.lenient_to(
+        run_network(network, evened(noisy(image, noise)))[1]
+        for image in images
+        for noise in SURVEYS
+    )
     return {
-        **{f"weights.{name}": np.array([each[name] for each in networks]) for name in networks[0]},
+        **{f"novelty.{name}": value for name, value in vars(novelty).items()},
+        **{f"weights.{name}": np.array([each]) for name, each in network.items()},
         **{f"texture.{name}": value for name, value in vars(texture).items()},
         "calibration": calibration.log_odds,
         "census": np.mean([maps.census(each) for each in codes], 0),
@@ -81,31 +96,25 @@ def crossfit(data: TrainingSet, progress: Progress) -> Arrays:
     }
 
 
-def _train(
-    images: list[np.ndarray],
-    labels: list[np.ndarray],
-    folds: list[np.ndarray],
-    effort: float,
-    progress: Progress,
-) -> list[unet.Weights]:
-    """One network keeps only about one core busy, so each gets a thread."""
+def _standardised(image: np.ndarray) -> np.ndarray:
+    cells = bin_mean(image, CELL)
+    mean, contrast = Shading(View(cells, np.zeros_like(cells))).levels()
+    return (image - mean) / contrast
+
+
+def _steps(labels: list[np.ndarray], effort: float) -> int:
     plenty = sum(np.count_nonzero(each == TARGET) for each in labels) / AMPLE_TARGET_PIXELS
-    steps = max(STEPS * effort * np.clip(plenty**0.5, 0.25, 1), 4)
-    began, began_cpu = time.monotonic(), time.process_time()
+    return max(round(STEPS * effort * np.clip(plenty**0.5, 0.25, 1)), 4)
 
-    def train(network: int) -> unet.Weights:
-        def share_done(step: int) -> float:
-            # Time in which other work had the cores does not count.
-            spent_s = min(time.monotonic() - began, (time.process_time() - began_cpu) / 2)
-            share = max(step / steps, spent_s / (LONGEST_S * max(effort, 1)))
-            if network == 0:
-                progress(min(share, 1))
-            return share
 
-        seen = [
-            np.where(f == network, UNKNOWN, each) for f, each in zip(folds, labels, strict=True)
-        ]
-        return descend(Crops(images, seen, np.random.default_rng(network)), share_done)
+def _novelty(network: unet.Weights, sources: list[Crops], effort: float) -> Novelty:
+    features_of = jax.jit(lambda *inputs: unet.forward(network, *inputs)[1])
 
-    with ThreadPoolExecutor(NETWORKS) as pool:
-        return list(pool.map(train, range(NETWORKS)))
+    def batch(crops: Crops) -> zip[tuple[np.ndarray, np.ndarray]]:
+        pixels, noise, *_, foreign = crops.batch(5, foreign_share=0.6)
+        return zip(np.asarray(features_of(pixels, noise)), foreign, strict=True)
+
+    rounds = range(max(round(NOVELTY_BATCHES * min(effort, 1)), 10))
+    with ThreadPoolExecutor(len(sources)) as pool:
+        crops = (crop for _ in rounds for each in pool.map(batch, sources) for crop in each)
+        return Novelty.fit(crops, np.random.default_rng(0))

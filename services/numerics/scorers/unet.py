@@ -11,6 +11,7 @@ type Weights = dict[str, jax.Array]
 # XLA's CPU convolutions run no faster on 16 channels than on 32.
 WIDTHS = (32, 64, 64, 64)
 STRIDE = 2 ** len(WIDTHS)  # an input's sides are multiples of this
+SQUARE = 8
 
 
 def initial_weights(rng: np.random.Generator) -> Weights:
@@ -29,8 +30,9 @@ def initial_weights(rng: np.random.Generator) -> Weights:
     return {name: jnp.asarray(value, jnp.float32) for name, value in weights.items()}
 
 
-def forward(weights: Weights, pixels: jax.Array, noise: jax.Array) -> jax.Array:
-    """The scores, shaped as `pixels`: (batch, rows, columns)."""
+def forward(weights: Weights, pixels: jax.Array, noise: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The target scores, shaped as `pixels`: (batch, rows, columns). Then what the inner layers
+    see in each square of `SQUARE` cells a side."""
 
     def convolve(name: str, x: jax.Array) -> jax.Array:
         kernel = weights[name].reshape(3, 3, x.shape[-1], -1)
@@ -48,15 +50,20 @@ def forward(weights: Weights, pixels: jax.Array, noise: jax.Array) -> jax.Array:
     x = x.reshape(*x.shape[:3], -1)
     skips = []
     for level in range(len(WIDTHS)):
-        x = convolve(f"enter{level}", _cells(x).mean((2, 4)) if level else x)
+        x = convolve(f"enter{level}", _halved(x) if level else x)
         x = x + convolve(f"down{level}", x)
         skips.append(x)
+    seen = [_halved(_halved(skips[0])), _halved(skips[1]), skips[2], x.repeat(2, 1).repeat(2, 2)]
     for level in reversed(range(1, len(WIDTHS))):
         skip = skips[level - 1]
         x = (_cells(skip) + mix(f"lift{level}", x)[:, :, None, :, None]).reshape(skip.shape)
         x = x + convolve(f"up{level - 1}", x)
     scores = mix("head", x).reshape(*x.shape[:3], 2, 2).transpose(0, 1, 3, 2, 4)
-    return scores.reshape(pixels.shape)
+    return scores.reshape(pixels.shape), jnp.concatenate(seen, -1)
+
+
+def _halved(x: jax.Array) -> jax.Array:
+    return _cells(x).mean((2, 4))
 
 
 def _cells(x: jax.Array) -> jax.Array:

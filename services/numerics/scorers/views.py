@@ -20,15 +20,16 @@ class Levels(NamedTuple):
     noise: float
     """One scan's standard deviation at a pixel, in units of contrast."""
 
-    def scans_for(self, cell_noise: float) -> float:
-        return (self.noise / CELL / cell_noise) ** 2
-
 
 class View(NamedTuple):
     """One value per cell, in units of contrast about the mean."""
 
     pixels: np.ndarray
     variance: np.ndarray
+
+    @property
+    def seen(self) -> np.ndarray:
+        return self.variance < UNSEEN / 10  # fusing and scaling lower it
 
     def fused(self, other: View) -> View:
         """Combine two independent views of the same tissue."""

@@ -26,7 +26,7 @@ from services.sessions.status import revision_of
 from services.specimens.stacks import Specimens
 from services.training.predictions import Predictions
 
-SessionLayer = Literal["image", "dose", "outlines", "posterior", "clean", "clean_sd"]
+SessionLayer = Literal["image", "dose", "outlines", "posterior", "doubt", "clean", "clean_sd"]
 
 LARGEST_SIDE = 2048
 SAMPLE_SIDE = 1024
@@ -88,6 +88,8 @@ class Pictures:
 
         def draw() -> bytes:
             layers = SliceLayers(self._store, id, slice, view.until)
+            if layer == "doubt":
+                return to_png(sampling.thinned(layers, layer, window, step), 0, 254, "doubt")
             if layer in ("posterior", "clean", "clean_sd"):
                 values = sampling.thinned(layers, layer, window, step)
                 if layer == "posterior":

@@ -68,7 +68,7 @@ def _duration(seconds: float) -> str:
     return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
-def _dose_chart(table: list[dict[str, float]], full_scans: int) -> bytes:
+def _dose_chart(table: list[dict[str, float | str]], full_scans: int) -> bytes:
 
     figure = Figure((7.5, 1.6), dpi=160)
     axes = figure.add_axes((0.08, 0.27, 0.9, 0.68), xlabel="Slice", ylabel="Scans a pixel")

@@ -9,7 +9,7 @@ from services.platform.storage.store import Store
 from services.sessions.lifecycle import Sessions
 from services.sessions.overview import overview
 
-SLICE_COLUMNS = ("slice", "questions", "mean_scans", "scanning_s")
+SLICE_COLUMNS = ("slice", "questions", "mean_scans", "scanning_s", "flaws")
 SESSION_COLUMNS = (
     *("name", "id", "created_at", "state", "policy", "scorer", "driver", "slices_done", "slices"),
     *("mean_scans", "instrument_s", "saved_s", "missed_share", "kind", "owner", "group"),
@@ -32,7 +32,7 @@ def session_table(
     ]
 
 
-def slice_table(store: Store, id: str) -> list[dict[str, float]]:
+def slice_table(store: Store, id: str) -> list[dict[str, float | str]]:
     """One row for each finished slice. Lost exposures are left out."""
     pixel_scans = func.sum(cast(QuestionRow.lit_pixels, BigInteger) * QuestionRow.scans)
     query = select(QuestionRow.slice, func.count(), pixel_scans)
@@ -41,12 +41,14 @@ def slice_table(store: Store, id: str) -> list[dict[str, float]]:
         session = IMAGE.fetch(db, id)
         rows = db.execute(query.where(QuestionRow.slice < session.slices_done)).all()
     instrument = settings_of(session).instrument
+    flawed = {flaw: set(slices) for flaw, slices in sorted(session.flawed_slices.items())}
     return [
         {
             "slice": slice,
             "questions": questions,
             "mean_scans": float(scans) / (instrument.height * instrument.width),
             "scanning_s": instrument.seconds(float(scans), questions),
+            "flaws": " ".join(flaw for flaw, slices in flawed.items() if slice in slices),
         }
         for slice, questions, scans in sorted(rows)
     ]

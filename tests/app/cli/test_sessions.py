@@ -15,7 +15,7 @@ from dwellwise.wire.instruments import Capabilities
 from harness.servers import KEY, external
 from services.core.geometry import Rect
 from services.files import open_stack
-from services.numerics.policies.targeted.audit import missed_share
+from services.numerics.policies.targeted.missed import missed_share
 from services.simulators.tissue import SyntheticTissue
 from tests.support.workflow import SEM, audited_session
 

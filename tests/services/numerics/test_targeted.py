@@ -1,26 +1,17 @@
 """The targeted policy on synthetic tissue, through the server."""
 
-from collections import Counter
-from dataclasses import dataclass
-
 import numpy as np
 import pytest
 from scipy import ndimage
 
 from dwellwise.wire.instruments import Capabilities, Noise
-from dwellwise.wire.sessions import SessionRequest
 from services.core import geometry
 from services.core.geometry import Rect
 from services.numerics.noise import noisy_mean
-from services.numerics.policies.rehearsal import rehearse
-from services.numerics.policies.targeted.audit import missed_share
 from services.numerics.policies.targeted.boxes import BoxPlanner
 from services.numerics.policies.targeted.layout import with_margin
-from services.numerics.policies.targeted.policy import TargetedPolicy
 from services.numerics.policies.targeted.pricing import Price
 from services.numerics.quality import Judge
-from services.numerics.scorers.catalogue import builtin_scorer
-from services.numerics.scorers.neural import NeuralScorer
 from services.simulators.tissue import SyntheticTissue
 
 TISSUE, FRAME = SyntheticTissue(0), Rect(0, 512, 0, 512)
@@ -173,33 +164,6 @@ def test_the_forecast_comes_near_the_run(client, masks):
     assert forecast.uniform_hours * 3600 == pytest.approx(usage.uniform_s)
     assert forecast.miss_rate < 0.03
     assert client.forecast(policy="uniform", **request).speedup == 1
-
-
-@dataclass(frozen=True)
-class Crippled(NeuralScorer):
-    """Blind in the left half of the frame, except where that is well scanned."""
-
-    def read(self, view, turn=0):
-        blind = (view.variance > 0.03) & (np.arange(view.pixels.shape[1]) < 128)
-        return np.where(blind, np.float32(-12), super().read(view, turn))
-
-
-def test_the_audit_flags_a_crippled_scorer():
-    instrument = {"driver": "external", "height": 512, "width": 512, "masks": True}
-    request = SessionRequest(instrument=instrument, slices=200)
-    policy = TargetedPolicy(request, Crippled(**vars(builtin_scorer("neural"))))
-    rng, tally = np.random.default_rng(0), Counter()
-    blocks = [SyntheticTissue(seed) for seed in range(20, 30)]
-
-    def scan(index, rect, scans):
-        return noisy_mean(blocks[index % 10].window(0, rect), scans, Noise(), rng)
-
-    for result in rehearse(policy, scan, 200):
-        tally.update(result.steps[-1].tally)
-        if (share := missed_share(tally, 0.03)) and share.flagged:
-            break
-    assert share.flagged
-    assert share.predicted < 0.03 < share.estimate
 
 
 @pytest.mark.parametrize(

@@ -7,19 +7,34 @@ from dataclasses import astuple, replace
 import numpy as np
 
 from dwellwise.wire.sessions import SessionSettings
+from dwellwise.wire.targeted import Doubt
 from services.core.arrays import Arrays
+from services.core.geometry import Rect
+from services.numerics import bins
 from services.numerics.policies.base import SERVER_S, Ask, Situation, Step
-from services.numerics.policies.targeted import audit, memory
-from services.numerics.policies.targeted.belief import believe, current_view
+from services.numerics.policies.targeted import audit, doubt, memory
+from services.numerics.policies.targeted.belief import (
+    audited,
+    believe,
+    current_view,
+    fallen,
+    uncovered,
+)
+from services.numerics.policies.targeted.ground import read_ground
 from services.numerics.policies.targeted.layout import Layout, with_margin
 from services.numerics.policies.targeted.outlook import Outlook, Terms
-from services.numerics.policies.targeted.pricing import Price
-from services.numerics.policies.targeted.topups import AUDIT, SURVEY, TOP_UP, Round, TopUps
+from services.numerics.policies.targeted.pricing import OVER_BUDGET, Price
+from services.numerics.policies.targeted.survey import is_foreign, tissue_levels
+from services.numerics.policies.targeted.topups import AUDIT, SURVEY, Round, TopUps
+from services.numerics.policies.targeted.trust import Trust
+from services.numerics.policies.targeted.unread import Unread
 from services.numerics.posteriors import maps
 from services.numerics.scorers.neural import NeuralScorer
-from services.numerics.scorers.views import CELL, Levels, measure_levels, view_of
+from services.numerics.scorers.views import CELL, Levels, view_of
 
-OVER_BUDGET = "the time budget holds the dose below what the targets call for"
+TROUBLED_PRICE = 1.8
+WORTH_A_LOOK = 0.002  # as a probability of being a target
+FIND = "the audit found a likely target in {}, which the survey had written off"
 
 
 class Adaptive:
@@ -35,17 +50,20 @@ class Adaptive:
         self.outlook = Outlook(scorer.census, scorer.noise, cost=0, change=2)
         if situation.carried:
             self.outlook = Outlook.from_arrays(situation.carried)
+        self.trust = Trust.from_arrays(situation.carried)
         self.terms = Terms(settings, situation.sector, self.outlook)
 
     def step(self) -> Step:
         if not self._state:
             return self._survey()
+        if "is_unread" in self._state:
+            return self._unread().close(self._state)
         if "levels" not in self._state:
             return self._first_round()
         if "rung" in self._state:
             self._believe()
-            return self._round([])
-        return self._closing() if "price" in self._state else Step()
+            return self._with_debris(self._round([]))
+        return self._closing()
 
     def _survey(self) -> Step:
         scans, dose = self.terms.survey_scans(), np.zeros(self.layout.shape, np.uint16)
@@ -55,38 +73,54 @@ class Adaptive:
         return Step(asks, state=self._state)
 
     def _first_round(self) -> Step:
-        state, survey = self._state, int(self._state["survey"])
-        levels = measure_levels(self._situation.canvas.image(), survey, self.layout.lit())
-        state["levels"] = np.array(levels)
-        if not levels.contrast:
-            return self._unfamiliar("its survey shows no structure")
-        survey_view = view_of(self._situation.canvas, levels)
-        if (strangeness := self._scorer.texture.strangeness(survey_view.pixels)) > 1:
-            return self._unfamiliar(f"its texture is {strangeness:.1f} times as far off as allowed")
-        self._believe()
-        state["doses"], price = self.terms.doses_and_price(survey)
-        state["price"], state["rung"] = np.array(astuple(price)[1:]), np.array(0)
-        return self._round([] if price.keeps_quality else [OVER_BUDGET])
-
-    def _unfamiliar(self, why: str) -> Step:
-        rest = self._full - int(self._state["survey"])
-        room = self.terms.allowance - float(self._state["spent"]) - self.terms.overhead
-        dose = "the full dose" if room >= rest else "all the dose that the time budget allows"
-        warning = (
-            f"the tissue in {self._situation.sector} is unlike the scorer's training slices "
-            f"({why}), so it gets {dose}. Check focus and contrast, or train a scorer on this "
-            "tissue."
+        situation, state, survey = self._situation, self._state, int(self._state["survey"])
+        ground = read_ground(situation, self._settings.instrument)
+        judged, texture = ground.doubt != Doubt.UNJUDGED, self._scorer.texture
+        room = self.terms.allowance - float(state["spent"]) - self.terms.overhead
+        state["ground"], levels = tissue_levels(
+            situation.canvas, survey, self.layout.lit(), ground.doubt, texture
         )
-        asks = self.layout.asks(self.layout.allowed, TOP_UP, int(min(rest, room)))
-        state = {"levels": self._state["levels"]}
-        return Step(asks, state=state, carry=self.outlook.to_arrays(), warnings=[warning])
+        if not ground.has_tissue or not levels.contrast:
+            return self._unread().blank(judged, survey, room)
+        state["levels"] = np.array(levels)
+        self._believe()
+        view, is_empty = view_of(situation.canvas, levels), state["ground"] == Doubt.FEATURELESS
+        if is_foreign(view, state["doubt"], texture):
+            if not is_empty.any():
+                return self._unread().foreign(judged, survey, room)
+            state["ground"][judged & ~is_empty] = Doubt.UNFAMILIAR
+            state["doubt"] = state["ground"]
+        state["suspected"] = audit.suspicion(
+            self.layout, view, self._probabilities(), state["doubt"]
+        )
+        state["doses"], price = self.terms.doses_and_price(survey)
+        if doubt.is_troubled(view, state["doubt"]) and not self._settings.time_budget_h:
+            price = price.scaled(TROUBLED_PRICE)
+        state["price"], state["rung"] = np.array(astuple(price)[1:]), np.array(0)
+        step = self._round([] if price.keeps_quality else [OVER_BUDGET])
+        return self._with_debris(step, ground.debris & (state["ground"] != Doubt.FAMILIAR))
+
+    def _with_debris(self, step: Step, blank: np.ndarray | bool = False) -> Step:
+        """Once, and only while no question is out, so that the sector can start again."""
+        situation, debris = self._situation, fallen(self._situation, self._state) | blank
+        if not debris.any() or situation.pending or "has_debris" in self._state:
+            return step
+        state = step.state | {"has_debris": np.array(True)}
+        return replace(step, state=state, debris=bins.place(debris, situation.sector))
+
+    def _unread(self) -> Unread:
+        carry = self.outlook.to_arrays() | replace(self.trust, alarm=1).to_arrays()
+        return Unread(self._settings, self._situation, self.layout, self._scorer.noise, carry)
 
     def _believe(self) -> None:
         self._state |= believe(self._scorer, self._situation, self._state, self._drift_px)
 
     def _round(self, warnings: list[str]) -> Step:
         state, p = self._state, self._probabilities()
-        wanted = with_margin(p, self._settings.margin_px + self._scorer.margin_px + self._drift_px)
+        least = np.isin(state["doubt"], doubt.FULLY_DOSED) + WORTH_A_LOOK * state["odd"]
+        doubted = bins.in_cells(np.minimum(least, 1, dtype=np.float32), p.shape)
+        margin_px = self._settings.margin_px + self._scorer.margin_px + self._drift_px
+        wanted = with_margin(np.maximum(p, doubted), margin_px)
         top_ups = TopUps(
             self.layout,
             wanted,
@@ -107,7 +141,8 @@ class Adaptive:
             round = self._plan(top_ups, price)
         self._order(round.every_ask)
         if not round.every_ask and not self._situation.pending:
-            return replace(self._closing(), warnings=warnings)
+            closing = self._closing()
+            return replace(closing, warnings=[*warnings, *closing.warnings])
         posterior = self._posterior(2)
         if round.next_rung is not None:
             state["rung"] = np.array(round.next_rung)
@@ -141,10 +176,13 @@ class Adaptive:
             )
         state["skipped"], state["expected_skipped"] = skipped, expected[skipped].sum()
         each = patches.pixels * self._full / sector.pixels + own_command * self.terms.overhead
-        draws = audit.share_of_time(self.outlook.alarm) * self.terms.cost / each
+        usual_cost = max(self.terms.cost, self._full / 12)  # a blind scorer costs little
+        count = audit.draws(max(self.trust.alarm, self._trouble()), each / usual_cost)
         # The survey's noise is a source of chance that a resumed run finds again.
         rng = np.random.default_rng(zlib.crc32(state["levels"].tobytes()))
-        state["weights"] = audit.draw(expected, skipped, draws, rng)
+        state["suspected"] = audit.as_shares(state["suspected"], skipped)
+        expected = audit.as_shares(expected, skipped)
+        state["weights"] = audit.draw(state["suspected"], expected, count, rng)
         if not state["weights"].any():
             return round
         if own_command:
@@ -160,39 +198,49 @@ class Adaptive:
         if self._situation.pending:
             return Step(state=self._state)
         state = self._state
-        if state["weights"].any() or state["readings"] == 1:  # else the last look said enough
-            self._believe()
-        p, covered = self._probabilities(), 2 * state["dose"].astype(np.int32) >= self._full
-        patches = audit.Patches(self.layout)
-        tally = audit.account(patches, p, covered, state["skipped"], state["weights"])
-        tally["expected_skipped"] = float(state["expected_skipped"])
-        found = tally["audit_finds"] > 0
-        warning = f"the audit found a likely target in a skipped part of {self._situation.sector}"
+        patches, sector = audit.Patches(self.layout), self._situation.sector
+        drawn = patches.rects(state["weights"] > 0, sector)
         view, link = current_view(self._situation, state, self._drift_px)
+        is_doubted = np.isin(state["doubt"], doubt.FULLY_DOSED).any()
+        if state["readings"] == 1 or is_doubted or not patches.are_cheap(len(drawn)):
+            self._believe()
+        elif len(drawn):  # of the rest, the last look said enough
+            places = [self.layout.in_cells(Rect(*each).within(sector)) for each in drawn.tolist()]
+            state["log_odds"] = audited(self._scorer, view, state["log_odds"], places)
+        p, covered = self._probabilities(), 2 * state["dose"].astype(np.int32) >= self._full
+        tally = audit.account(patches, p, covered, state)
+        said = doubt.warnings(state["doubt"], self._situation.carried.get("doubt"), sector)
+        finds = (patches.sums(p) * CELL**2 >= audit.FIND_PX) & (state["weights"] > 0)
+        said += [FIND.format(Rect(*each)) for each in patches.rects(finds, sector).tolist()[:3]]
+        trust = self.trust.after(tally, self._trouble(), self._settings.miss_rate)
+        tally["flags"] = int(trust.is_lost and not self.trust.is_lost)
         seen = Outlook(
             # Left to itself, an empty sector would come to price its faintest doubts as targets.
             census=0.9 * maps.census(state["log_odds"]) + 0.1 * self._scorer.census,
             noise=Levels(*state["levels"].tolist()).noise,
             cost=float(state["spent"]),
             change=link.change if link else 0.0,
-            alarm=float(found),
         )
         carry = self.outlook.after(seen).to_arrays() | memory.remember(view, state["log_odds"])
         return Step(
-            carry=carry,
-            posterior=self._posterior(1)
-            | {"audited": patches.rects(state["weights"] > 0, self._situation.sector)},
+            carry=carry | trust.to_arrays() | {"doubt": uncovered(self._situation, state)},
+            posterior=self._posterior(1) | {"audited": drawn},
             scores=self._scores(p),
-            warnings=[warning] if found else [],
+            warnings=said,
             tally=tally,
         )
+
+    def _trouble(self) -> float:
+        return doubt.trouble(self._state["doubt"], self._situation.carried.get("doubt"))
 
     def _probabilities(self) -> np.ndarray:
         return maps.PROBABILITIES[self._state["log_odds"]] * self.layout.allowed
 
     def _posterior(self, stride: int) -> Arrays:
         codes = self._state["log_odds"][::stride, ::stride]
-        return maps.to_arrays(maps.dequantise(codes), CELL * stride)
+        return maps.to_arrays(maps.dequantise(codes), CELL * stride) | {
+            "doubt": self._state["doubt"]
+        }
 
     def _scores(self, p: np.ndarray) -> list[float]:
         """The share of each answer's lit area that is believed to be target."""

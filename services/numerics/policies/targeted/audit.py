@@ -1,28 +1,35 @@
-"""A random audit of skipped areas, and the missed share that it implies.
+"""A random audit of skipped areas.
 
-Patches that the survey wrote off are drawn in proportion to their posterior, with a floor, and get
+Patches that the survey wrote off are drawn by chance, more often where a miss is plausible, and get
 the full dose. The targets that the scorer then sees in them, each weighted by the inverse of its
 patch's probability (Horvitz and Thompson), estimate what all such patches hide. Everywhere else
 that stayed under half the dose, the posterior's own expectation stands.
 """
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
-from scipy import special
+from scipy import ndimage
 
-from dwellwise.wire.targeted import MissedShare
-from services.core.geometry import Rect, unbin
+from dwellwise.wire.targeted import Doubt
+from services.core.arrays import Arrays
+from services.core.geometry import Rect, bin_mean, unbin
+from services.numerics import bins
 from services.numerics.policies.targeted.layout import Layout
-from services.numerics.scorers.views import CELL
+from services.numerics.scorers.neural import WINDOW
+from services.numerics.scorers.shading import BRIGHTNESS_BINS, OWN_BRIGHTNESS
+from services.numerics.scorers.views import CELL, View
 
 PATCH_PX = 48
-SHARE_OF_TIME = 0.01
-ALARMED_SHARE_OF_TIME = 0.1  # after a find, until the audit has been quiet for a while
+SHARE_OF_TIME = 0.005
+ALARMED_SHARE, ALARMED_PATCHES = 0.2, 2.5  # the most that a full alarm adds
 FIND_PX = 300  # this many expected target pixels in a patch raise the alarm
-FLOOR = 0.5  # of the draws ignore the posterior, which is the thing under test
-CALIBRATION_DOUBT = 0.5  # relative standard deviation of a prediction that no audit checks
+USUAL_FIND_PX = 1200
+SURE = 0.9
+BY_POSTERIOR = 0.15  # of the draws
+FLOOR = 0.1  # of the mean suspicion, so that every patch has a chance
+TROUBLED, FEATURELESS = 5.0, 0.05  # times the suspicion of familiar tissue
+EDGE_DOUBT = 0.3  # people draw a target's edge differently, and no audit sees that
 
 
 class Patches:
@@ -37,6 +44,16 @@ class Patches:
         rows, columns = (np.arange(0, length, self._side) for length in self._shape)
         return np.add.reduceat(np.add.reduceat(cells, columns, 1, np.float32), rows, 0)
 
+    def sums_of_bins(self, values: np.ndarray) -> np.ndarray:
+        rows, columns = (np.arange(0, length, self._side) // bins.BIN for length in self._shape)
+        return np.add.reduceat(np.add.reduceat(values, columns, 1, np.float32), rows, 0)
+
+    def are_cheap(self, count: int) -> bool:
+        """Whether so many are quicker to read one by one than the whole sector is."""
+        return not count or (
+            self._side <= WINDOW / 2 and count * WINDOW**2 < math.prod(self._shape)
+        )
+
     def rects(self, chosen: np.ndarray, sector: Rect) -> np.ndarray:
         """One row of (top, bottom, a, b) for each chosen patch, in the frame's pixels."""
         top, a = np.argwhere(chosen).T * self._side * CELL + [[sector.top], [sector.a]]
@@ -49,64 +66,71 @@ class Patches:
         return unbin(chosen, self._side, self._shape)
 
 
-def share_of_time(alarm: float) -> float:
-    return SHARE_OF_TIME + alarm * (ALARMED_SHARE_OF_TIME - SHARE_OF_TIME)
+def draws(alarm: float, patch_share: float) -> float:
+    """How many patches to draw, if each takes this share of the sector's time."""
+    return SHARE_OF_TIME / patch_share + alarm * min(ALARMED_SHARE / patch_share, ALARMED_PATCHES)
+
+
+def suspicion(layout: Layout, view: View, p: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+    """Where a target that the scorer has overlooked would be, in no particular unit.
+
+    The scorer is the thing under test, so most of this goes by something far simpler: how often
+    areas of a patch's brightness are targets in the rest of the sector.
+    """
+    patches, seen = Patches(layout), doubt != Doubt.UNJUDGED
+    grey = bins.local_mean(bins.halves(view.pixels).mean(0), seen, 3)
+    slow = bins.slow_mean(grey, seen, BRIGHTNESS_BINS)
+    grey += np.clip(slow, -OWN_BRIGHTNESS, OWN_BRIGHTNESS) - slow
+    rank = np.searchsorted(np.quantile(grey, np.linspace(0, 1, 21)[1:-1]), grey)
+    targets = np.bincount(rank.ravel(), bin_mean(p, bins.BIN).ravel()) + 1e-6
+    alike = (targets / np.maximum(np.bincount(rank.ravel()), 1))[rank].astype(np.float32)
+    alike = patches.sums_of_bins(alike) ** 2
+    troubled = bins.grown(doubt > Doubt.FEATURELESS, 6)
+    weight = np.select([doubt == Doubt.FEATURELESS, troubled], [FEATURELESS, TROUBLED], 1) * seen
+    return (alike / alike.mean() + FLOOR) * patches.sums_of_bins(weight)
+
+
+def as_shares(values: np.ndarray, skipped: np.ndarray) -> np.ndarray:
+    kept = (values.astype(float) + 1e-12) * skipped
+    return kept / kept.sum() if skipped.any() else kept
 
 
 def draw(
-    expected: np.ndarray, skipped: np.ndarray, draws: float, rng: np.random.Generator
+    suspected: np.ndarray, expected: np.ndarray, count: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """Poisson sampling of patches. Returns the weight of each drawn patch, and 0 for the others."""
-    if not skipped.any():
-        return np.zeros(expected.shape)
-    mass = (expected + 1e-12) * skipped
-    chance = np.minimum(
-        draws * (FLOOR * skipped / skipped.sum() + (1 - FLOOR) * mass / mass.sum()), 1
-    )
-    return np.divide(1, chance, out=np.zeros(chance.shape), where=rng.random(chance.shape) < chance)
+    """Returns the weight of each drawn patch, and 0 for the others. Both maps sum to 1.
+
+    The sampling is systematic, which spreads the patches out and keeps their number steady.
+    """
+    chance = np.minimum(count * (BY_POSTERIOR * expected + (1 - BY_POSTERIOR) * suspected), 1)
+    passed = np.floor(np.cumsum([rng.random(), *chance.ravel()]))
+    is_drawn = np.diff(passed).reshape(chance.shape) > 0
+    return np.divide(1, chance, out=np.zeros(chance.shape), where=is_drawn & (chance > 0))
 
 
 def account(
-    patches: Patches, p: np.ndarray, covered: np.ndarray, skipped: np.ndarray, weights: np.ndarray
+    patches: Patches, p: np.ndarray, covered: np.ndarray, state: Arrays
 ) -> dict[str, float]:
     """A finished sector's terms of the sums that `missed_share` reads, in cells."""
-    seen = patches.sums(p)
+    seen, weights = patches.sums(p), state["weights"]
     weighted = seen * np.maximum(weights - 1, 0)  # a drawn patch's own targets were not missed
+    targets = float(p.sum(where=covered))
+    elsewhere = float(patches.sums(p * ~covered)[~state["skipped"]].sum())
+    troubled = bins.in_cells(state["doubt"] > Doubt.FEATURELESS, p.shape)
+    held = bins.in_cells(state["doubt"] == Doubt.VANISHED, p.shape)
+    rescued = float(p.sum(where=held & (p > SURE)))
     return {
-        "covered_targets": float(p.sum(where=covered)),
-        "expected_elsewhere": float(patches.sums(p * ~covered)[~skipped].sum()),
+        "adapted_sectors": 1,
+        "adapted_targets": targets,
+        "covered_targets": targets,
+        "expected_elsewhere": elsewhere,
+        "expected_skipped": float(state["expected_skipped"]),
+        "doubted": EDGE_DOUBT * elsewhere,
+        "troubled": 0.1 * float(p.sum(where=troubled)),
+        "rescued_targets": rescued if rescued * CELL**2 >= FIND_PX else 0.0,
         "audit_patches": int(np.count_nonzero(weights)),
-        "audit_finds": int(np.count_nonzero(seen[weights > 0] * CELL**2 >= FIND_PX)),
+        "audit_reach": float(state["suspected"][weights > 0].sum()) * CELL**2 / USUAL_FIND_PX,
+        "audit_finds": ndimage.label((seen * CELL**2 >= FIND_PX) & (weights > 0))[1],
         "audit_sum": float(weighted.sum()),
         "audit_variance": float((weighted * seen * weights).sum()),
     }
-
-
-def missed_share(tally: Mapping[str, float], tolerated: float) -> MissedShare | None:
-    """From a session's sums. The interval is a gamma's with the estimate's mean and variance."""
-    if not (covered := tally.get("covered_targets", 0)):
-        return None
-    unaudited, skipped = tally.get("expected_elsewhere", 0), tally.get("expected_skipped", 0)
-    missed = unaudited + tally.get("audit_sum", 0)
-    variance = (CALIBRATION_DOUBT * unaudited) ** 2 + tally.get("audit_variance", 0)
-
-    def share(pixels: float) -> float:
-        return pixels / (pixels + covered)
-
-    def quantile(level: float, mean: float, variance: float) -> float:
-        if not mean or not variance:
-            return share(mean)
-        return share(float(special.gammaincinv(mean**2 / variance, level)) * variance / mean)
-
-    low = quantile(0.025, missed, variance)
-    # A few clean patches prove little, so the top allows for one more find (as Fay and Feuer's
-    # interval does), of the size that the posterior expects in all the skipped patches.
-    high = quantile(0.975, missed + skipped, variance + skipped**2)
-    return MissedShare(
-        estimate=share(missed),
-        low=low,
-        high=high,
-        predicted=share(unaudited + skipped),
-        audited_patches=int(tally.get("audit_patches", 0)),
-        flagged=low > tolerated or (tally.get("audit_finds", 0) > 0 and share(missed) > tolerated),
-    )

@@ -55,8 +55,11 @@ class Layout:
     def blocks(self, pixels: int) -> int:
         return -(-pixels // self._grid_px)
 
+    def in_cells(self, rect: Rect) -> Rect:
+        return _coarser(rect, CELL)
+
     def area(self, rect: Rect) -> tuple[slice, slice]:
-        return _coarser(rect, CELL).area
+        return self.in_cells(rect).area
 
     def cells(self, ask: Ask) -> np.ndarray | bool:
         """Which cells of `area(ask.rect)` the ask lights."""

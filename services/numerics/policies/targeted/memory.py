@@ -6,8 +6,14 @@ import numpy as np
 from scipy import fft, ndimage
 
 from services.core.arrays import Arrays
+from services.numerics.policies.targeted.layout import with_margin
 from services.numerics.posteriors import maps
 from services.numerics.scorers.views import CELL, UNSEEN, View, row_covariance
+
+PIXEL_STEPS = 24  # in a unit of contrast
+PULL = 0.6
+GROWTH_PX = 4
+FLOOR = -8.0  # log-odds
 
 
 @dataclass(frozen=True)
@@ -22,39 +28,54 @@ class Link:
 
 def remember(view: View, codes: np.ndarray) -> Arrays:
     return {
-        "pixels": np.clip(np.rint(view.pixels * 24), -127, 127).astype(np.int8),
+        "pixels": np.clip(np.rint(view.pixels * PIXEL_STEPS), -127, 127).astype(np.int8),
         "log_variance": np.clip(np.rint(np.log(view.variance) * 8), -127, 127).astype(np.int8),
         "log_odds": codes,
     }
 
 
-def link(carried: Arrays, survey: View, drift_px: int) -> Link:
-    before = carried["pixels"] / np.float32(24)
+def last_pixels(carried: Arrays) -> np.ndarray:
+    return carried["pixels"] / np.float32(PIXEL_STEPS)
+
+
+def link(carried: Arrays, survey: View, drift_px: int, steady: np.ndarray) -> Link:
+    """By the `steady` cells alone."""
+    before = last_pixels(carried)
     rows, columns = _offset(before, survey.pixels, -(-2 * drift_px // CELL)) if drift_px else (0, 0)
-    difference = (survey.pixels - _shifted(before, rows, columns, 0)) * (survey.variance < UNSEEN)
-    return Link(rows, columns, max(row_covariance(difference), 0.0))
+    if not steady.any():
+        return Link(rows, columns, 2.0)
+    difference = survey.pixels - _shifted(before, rows, columns, 0)
+    difference = (difference - difference.mean(where=steady)) * steady
+    return Link(rows, columns, max(row_covariance(difference), 0.0) / float(steady.mean()))
 
 
-def with_last_pixels(view: View, carried: Arrays, link: Link) -> View:
+def with_last_pixels(view: View, carried: Arrays, link: Link, steady: np.ndarray) -> View:
     """A Kalman step. Thin slices look alike, so the last ones' scans sharpen this one's survey.
 
     Only the scorer sees the result. A slice's stored image holds its own answers alone.
     """
-    pixels = _shifted(carried["pixels"], link.rows, link.columns, 0) / np.float32(24)
+    pixels = _shifted(last_pixels(carried), link.rows, link.columns, 0)
     variance = np.exp(
         _shifted(carried["log_variance"], link.rows, link.columns, 127) / np.float32(8)
     )
     # The scorer takes noise to be white. Change is not, so it counts for more than its variance.
-    spread = np.float32(12 * link.change * (1 + 4 * link.change) + 0.01)
-    return view.fused(View(pixels, variance + spread))
+    spread = np.float32(6 * link.change * (1 + 4 * link.change) + 0.01)
+    return view.fused(View(pixels, np.where(steady, variance + spread, np.float32(UNSEEN))))
 
 
-def with_last_posterior(log_odds: np.ndarray, carried: Arrays, link: Link) -> np.ndarray:
-    """Raise this slice's log-odds towards the last one's, as far as the two slices look alike."""
-    weight = np.float32(0.6 * np.exp(-2 * link.change))
-    before = maps.dequantise(_shifted(carried["log_odds"], link.rows, link.columns, 0))
-    # Never lower them: a target that has just appeared must not be argued away by its absence.
-    return log_odds + weight * np.maximum(before - log_odds, 0)
+def last_posterior(carried: Arrays, link: Link) -> np.ndarray:
+    return maps.dequantise(_shifted(carried["log_odds"], link.rows, link.columns, 0))
+
+
+def with_last_posterior(log_odds: np.ndarray, before: np.ndarray, link: Link) -> np.ndarray:
+    """Draw this slice's log-odds towards the last one's, as far as the two slices look alike.
+
+    Lowering them spares what the dose has already shown to be no target. It stops at a floor, and
+    not at all near a target, so that one which appears or grows is not argued away.
+    """
+    weight = np.float32(PULL * np.exp(-2 * link.change))
+    ceiling = np.maximum(with_margin(before, GROWTH_PX), np.float32(FLOOR))
+    return log_odds + weight * (np.clip(log_odds, before, ceiling) - log_odds)
 
 
 def _offset(before: np.ndarray, after: np.ndarray, reach: int) -> tuple[int, int]:

@@ -26,15 +26,13 @@ class Outlook:
     """Of a recent slice in scans per pixel, commands included; 0 before the first."""
     change: float
     """Between recent slices: `memory.Link.change`."""
-    alarm: float = 0.0
-    """Raised to 1 by an audit's find."""
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Outlook:
         return cls(arrays["census"], *arrays["outlook"].tolist())
 
     def to_arrays(self) -> Arrays:
-        figures = [self.noise, self.cost, self.change, self.alarm]
+        figures = [self.noise, self.cost, self.change]
         return {"census": self.census, "outlook": np.array(figures)}
 
     def after(self, slice: Outlook) -> Outlook:
@@ -42,7 +40,6 @@ class Outlook:
             slice,
             census=MEMORY * self.census + (1 - MEMORY) * slice.census,
             cost=MEMORY * (self.cost or slice.cost) + (1 - MEMORY) * slice.cost,
-            alarm=max(slice.alarm, 0.9 * self.alarm),
         )
 
 

@@ -8,13 +8,20 @@ from services.core.geometry import split_frame
 from services.numerics.policies.base import Situation, Step
 from services.numerics.policies.targeted.adaptive import Adaptive
 from services.numerics.policies.targeted.layout import Layout, grid_px
+from services.numerics.policies.targeted.missed import missed_share
 from services.numerics.policies.targeted.outlook import allowance
+from services.numerics.policies.targeted.trust import Trust
 from services.numerics.policies.targeted.whole import whole_step
 from services.numerics.scorers.neural import NeuralScorer
 
 
+def checks_misses(settings: SessionSettings) -> bool:
+    """Whether too many misses bring the full dose."""
+    return settings.on_misses == "full_dose" and not (settings.time_budget_h or settings.trial)
+
+
 class TargetedPolicy:
-    version = 1
+    version = 2
 
     def __init__(self, settings: SessionSettings, scorer: NeuralScorer) -> None:
         self._settings, self._scorer = settings, scorer
@@ -35,6 +42,18 @@ class TargetedPolicy:
         settings, every = self._settings, self._settings.full_slice_every
         adaptive = Adaptive(settings, self._scorer, situation)
         asked_for = settings.trial or (every is not None and situation.slice % every == 0)
-        if asked_for or not adaptive.terms.adapting_pays():
-            return whole_step(settings, self._scorer, situation, with_survey=asked_for)
+        if situation.state and "whole" not in situation.state:
+            return adaptive.step()
+        is_check = bool(situation.state.get("is_check", self._needs_check(situation)))
+        if situation.state or asked_for or is_check or not adaptive.terms.adapting_pays():
+            return whole_step(settings, self._scorer, situation, asked_for or is_check, is_check)
         return adaptive.step()
+
+    def _needs_check(self, situation: Situation) -> bool:
+        """Whether this sector, or the session as a whole, has missed too much to go on adapting."""
+        settings, trust = self._settings, Trust.from_arrays(situation.carried)
+        if not checks_misses(settings):
+            return False
+        missed = missed_share(situation.tally, settings.miss_rate)
+        is_over = missed is not None and missed.low > settings.miss_rate
+        return bool(trust.is_lost or (is_over and not trust.is_cleared))

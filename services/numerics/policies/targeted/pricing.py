@@ -12,8 +12,11 @@ from services.numerics.posteriors.maps import PROBABILITIES
 
 # The paper's best row has 6.4% more error than the full dose, at a miss rate that we take as 3%.
 EXCESS_ERROR_PER_MISS = 0.064 / 0.03
-# A new block holds surprises that no held-out label showed, so plan to use only part of a limit.
-CAUTION = 0.6
+# A new block holds surprises that no held-out label showed. So plan to use only part of a limit,
+# and count error dearer than speed at equal quality, cost × error², would have it.
+CAUTION = 0.9
+ERROR_POWER = 3.5
+OVER_BUDGET = "the time budget holds the dose below what the targets call for"
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Price:
 def choose_price(
     census: np.ndarray, doses: np.ndarray, miss_rate: float, fixed: float, allowance: float
 ) -> Price:
-    """The price that is expected to be fastest at equal quality, of those that keep the quality.
+    """The price that is expected to be best in time and error, of those that keep the quality.
 
     `doses` end with the full dose, and `fixed` is the cost per pixel that they do not explain.
     """
@@ -59,7 +62,7 @@ def choose_price(
     )
     keeps_quality[-1] = True  # the highest price stands in where none does
     cost = doses[chosen] @ census + fixed
-    best = np.where(keeps_quality, cost * error**2, np.inf).argmin()
+    best = np.where(keeps_quality, cost * error**ERROR_POWER, np.inf).argmin()
     if not (within_budget := cost[best] <= allowance):
         best = np.where(cost <= max(allowance, cost.min()), error, np.inf).argmin()
     return Price(full, errors[best].item(), misses[best].item(), within_budget)

@@ -1,8 +1,9 @@
 """A sector that gets the full dose everywhere, and what `targeted` would have done with it.
 
-That is a trial, one of the full slices that the user asked for, or a sector on which commands cost
-more than adapting saves. The adaptive rounds are rehearsed on the full-dose image with noise put
-back in, which keeps the sector's outlook current and shows what would have been skipped.
+That is a trial, one of the full slices that the user asked for, a check on a scorer that has missed
+too much, or a sector on which commands cost more than adapting saves. The adaptive rounds are
+rehearsed on the full-dose image with noise put back in, which keeps the sector's outlook current
+and shows what would have been skipped.
 """
 
 from dataclasses import replace
@@ -11,17 +12,25 @@ import numpy as np
 
 from dwellwise.wire.sessions import SessionSettings
 from services.core.geometry import Rect
+from services.numerics.debris import Changes
 from services.numerics.policies.base import Situation, Step
 from services.numerics.policies.rehearsal import rehearse_sector
 from services.numerics.policies.targeted.adaptive import Adaptive
 from services.numerics.policies.targeted.topups import SURVEY, TOP_UP
+from services.numerics.policies.targeted.trust import Trust
 from services.numerics.posteriors import maps
 from services.numerics.scorers.neural import NeuralScorer
 from services.numerics.scorers.views import CELL, measure_levels, view_of
 
+FEWEST_TARGETS = 2000  # cells; in an emptier sector, the scorer's faint doubts are no share
+
 
 def whole_step(
-    settings: SessionSettings, scorer: NeuralScorer, situation: Situation, with_survey: bool
+    settings: SessionSettings,
+    scorer: NeuralScorer,
+    situation: Situation,
+    with_survey: bool,
+    is_check: bool,
 ) -> Step:
     """A survey of its own costs a command, and is the one way to measure a single scan's noise."""
     adaptive, full = Adaptive(settings, scorer, replace(situation, state={})), settings.full_scans
@@ -29,10 +38,11 @@ def whole_step(
     if not state:
         first = adaptive.terms.survey_scans() if with_survey else full
         asks = layout.asks(layout.allowed, SURVEY if with_survey else TOP_UP, first)
-        return Step(asks, state={"whole": np.array(first)})
+        return Step(asks, state={"whole": np.array(first), "is_check": np.array(is_check)})
     image, first = situation.canvas.image(), int(state["whole"])
     if "levels" not in state:
         state["levels"] = np.array(measure_levels(image, first, layout.lit()))
+        state |= {"changes": np.array(situation.changes)} if situation.changes else {}
         if asks := layout.asks(layout.allowed, TOP_UP, full - first):
             return Step(asks, state=state)
 
@@ -45,11 +55,13 @@ def whole_step(
         return image[rect.within(situation.sector).area] + rng.normal(0, missing, rect.shape)
 
     def step(rehearsed: Situation) -> Step:
-        return Adaptive(settings, scorer, rehearsed).step()
+        changes = Changes(*state["changes"]) if "changes" in state else None
+        return Adaptive(settings, scorer, replace(rehearsed, changes=changes)).step()
 
     rehearsal = rehearse_sector(step, scan, situation.slice, situation.sector, situation.carried)
-    if rehearsal.steps[-1].posterior is None:  # the sector is unfamiliar
-        return Step(carry=rehearsal.carry, warnings=rehearsal.warnings)
+    carry, rehearsed = rehearsal.carry or {}, rehearsal.steps[-1].posterior or {}
+    if "map" not in rehearsed:  # the scorer is no use here
+        return Step(carry=carry, posterior=rehearsed, warnings=rehearsal.warnings)
     view = view_of(situation.canvas, levels._replace(noise=sigma / levels.contrast))
     posterior = maps.to_arrays(scorer.read(view), CELL)
     planned = rehearsal.canvas.scans[::CELL, ::CELL]
@@ -59,5 +71,15 @@ def whole_step(
     tally = {"covered_targets": float(targets.sum())}
     if settings.trial:
         tally = {"covered_targets": float(targets.sum()) - missed, "expected_elsewhere": missed}
-    kept = posterior | {"planned": planned.astype(np.uint16)}
-    return Step(carry=rehearsal.carry, posterior=kept, tally=tally)
+    kept = posterior | {"planned": planned.astype(np.uint16), "doubt": rehearsed["doubt"]}
+    trust, warnings = adaptive.trust, []
+    if is_check:
+        tally["checks"] = 1
+        share = missed / max(float(targets.sum()), FEWEST_TARGETS)
+        trust = trust.checked(has_passed := share <= settings.miss_rate)
+        outcome = "so it adapts again" if has_passed else "so it keeps the full dose"
+        found = f"adapting would have missed about {share:.1%} of the targets in {situation.sector}"
+        warnings = [f"{found}, {outcome}"]
+    else:
+        trust = replace(trust, alarm=Trust.from_arrays(carry).alarm)
+    return Step(carry=carry | trust.to_arrays(), posterior=kept, warnings=warnings, tally=tally)
