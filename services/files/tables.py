@@ -23,4 +23,5 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Row]) -> None:
 
 def _cell(value: object) -> object:
     """Even in quotes, "=A1" would open as a formula, "1e5" as a number and "3-4" as a date."""
-    return f"'{value}" if isinstance(value, str) and not _PLAIN_WORDS.fullmatch(value) else value
+    is_risky = value and isinstance(value, str) and not _PLAIN_WORDS.fullmatch(value)
+    return f"'{value}" if is_risky else value

@@ -138,8 +138,8 @@ def test_a_small_strange_patch_gets_the_full_dose_and_the_rest_is_spared(at):
     run = Run(edit=invert)
     assert (run.scans[3, DISTANCE < 80] == 600).mean() > 0.9
     assert run.scans[3, DISTANCE > 130].mean() < 150
-    place = Rect.around(run.doubt(3) == Doubt.UNFAMILIAR)
-    assert f"the tissue in {place} is unlike" in run.said(3)
+    place = Rect.around(run.doubt(3) >= Doubt.UNFAMILIAR)
+    assert f"{place} is {'saturated or covered' if at else 'unlike'}" in run.said(3)
 
 
 def test_debris_is_seen_when_it_comes_and_not_when_it_goes():

@@ -41,8 +41,10 @@ def believe(scorer: NeuralScorer, situation: Situation, state: Arrays, drift_px:
     found = odd = np.zeros(ground.shape, bool)
     if not readings or state["odd"].any() or (state["doubt"] > Doubt.CHANGED).any():
         found, odd = doubt.unfamiliar(strangeness(), view, ground, last)
-    kind = np.where(last == Doubt.COVERED, last, np.uint8(Doubt.UNFAMILIAR))
-    now = np.where(found & (ground != Doubt.COVERED), kind, ground)
+    now = ground.copy()
+    for area in bins.areas(found):
+        is_cover = np.maximum(ground == Doubt.COVERED, last == Doubt.COVERED)[area].mean() > 0.3
+        now[area & (ground != Doubt.COVERED)] = Doubt.COVERED if is_cover else Doubt.UNFAMILIAR
     kept: Arrays = {"readings": np.array(readings + 1), "doubt": now, "odd": odd}
     if link:
         before = memory.last_posterior(situation.carried, link)
