@@ -18,6 +18,7 @@ from services.numerics import bins
 from services.numerics.registration import busiest
 
 WINDOWS, SIDE = 3, 128  # along each axis, and pixels
+STEPS = 30  # in a standard deviation of the pixels
 REACH_PX = 16
 SQUARE = 4  # pixels a side
 BLOCK = 4  # squares a side; blocks of this size err independently
@@ -39,7 +40,11 @@ def sample(canvas: Canvas, windows: np.ndarray | None = None) -> Sample:
         windows = np.array(list(_best_windows(canvas)))
     rects = [Rect(*each) for each in windows.tolist()]
     scans = np.array([canvas.scans[rect.area] for rect in rects], np.uint16)
-    return Sample(windows, np.array([canvas.image(rect) for rect in rects]), scans)
+    pixels = np.array([canvas.image(rect) for rect in rects])
+    if (lit := scans > 0).any():  # in bytes, as it is stored with every slice
+        pixels = (pixels - pixels.mean(where=lit, dtype=float)) * lit
+        pixels *= STEPS / (pixels.std(where=lit) or 1)
+    return Sample(windows, np.clip(np.rint(pixels), -127, 127).astype(np.int8), scans)
 
 
 def is_new_face(before: Sample, after: Sample) -> bool | None:
@@ -112,7 +117,7 @@ def _weighted(sample: Sample) -> np.ndarray:
 
 
 def _detail(pixels: np.ndarray, lit: np.ndarray) -> np.ndarray:
-    return (pixels - bins.local_mean(pixels, lit, 33)) * lit
+    return (pixels - bins.local_mean(pixels.astype(np.float32), lit, 33)) * lit
 
 
 def _halves(pixels: np.ndarray) -> np.ndarray:

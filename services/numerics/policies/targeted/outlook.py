@@ -9,7 +9,7 @@ from dwellwise.wire.sessions import SessionSettings
 from services.core.arrays import Arrays
 from services.core.geometry import Rect
 from services.numerics.policies.targeted.ladder import LADDERS, choose_ladder, rungs
-from services.numerics.policies.targeted.pricing import Price, choose_price
+from services.numerics.policies.targeted.pricing import BOX_POWER, MASK_POWER, Price, choose_price
 from services.numerics.scorers.views import CELL
 
 MEMORY = 0.75  # how much of the outlook survives each slice
@@ -80,7 +80,8 @@ class Terms:
         doses = rungs(LADDERS[-2], survey, settings.full_scans)
 
         def priced(doses: np.ndarray, fixed: float) -> Price:
-            return choose_price(census, doses, settings.miss_rate, fixed, self.allowance)
+            power = MASK_POWER if settings.instrument.masks else BOX_POWER
+            return choose_price(census, doses, settings.miss_rate, fixed, self.allowance, power)
 
         if not settings.instrument.masks:
             # Most of what boxes cost is their corners and commands, which no pixel's dose explains.

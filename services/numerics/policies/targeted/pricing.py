@@ -13,9 +13,10 @@ from services.numerics.posteriors.maps import PROBABILITIES
 # The paper's best row has 6.4% more error than the full dose, at a miss rate that we take as 3%.
 EXCESS_ERROR_PER_MISS = 0.064 / 0.03
 # A new block holds surprises that no held-out label showed. So plan to use only part of a limit,
-# and count error dearer than speed at equal quality, cost × error², would have it.
+# and count error dearer than speed at equal quality, cost × error², would have it. Boxes need none
+# of that, as their corners hold a reserve of their own.
 CAUTION = 0.9
-ERROR_POWER = 3.5
+MASK_POWER, BOX_POWER = 3.5, 2.0
 OVER_BUDGET = "the time budget holds the dose below what the targets call for"
 
 
@@ -42,7 +43,12 @@ class Price:
 
 
 def choose_price(
-    census: np.ndarray, doses: np.ndarray, miss_rate: float, fixed: float, allowance: float
+    census: np.ndarray,
+    doses: np.ndarray,
+    miss_rate: float,
+    fixed: float,
+    allowance: float,
+    power: float,
 ) -> Price:
     """The price that is expected to be best in time and error, of those that keep the quality.
 
@@ -62,7 +68,7 @@ def choose_price(
     )
     keeps_quality[-1] = True  # the highest price stands in where none does
     cost = doses[chosen] @ census + fixed
-    best = np.where(keeps_quality, cost * error**ERROR_POWER, np.inf).argmin()
+    best = np.where(keeps_quality, cost * error**power, np.inf).argmin()
     if not (within_budget := cost[best] <= allowance):
         best = np.where(cost <= max(allowance, cost.min()), error, np.inf).argmin()
     return Price(full, errors[best].item(), misses[best].item(), within_budget)
