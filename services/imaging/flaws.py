@@ -28,9 +28,10 @@ def restarts_for_debris(
         return _goes_on(db, session, seen)
     restarts = _has_dose_left(db, session, sector, settings)
     if settings.on_debris == "pause" and most < 2 and (pauses or not restarts):
-        then = "it is surveyed again" if restarts else "the damage limit allows no other scan"
-        advice = f"clean the face and resume, or resume to go on with it; {then}"
-        pause_if_running(db, session, f"{seen} on slice {session.slices_done}; {advice}")
+        advice = "Clean the face if you can, and resume to scan it once more and go on"
+        if not restarts:
+            advice = "The damage limit allows no other scan, so resume to go on with it"
+        pause_if_running(db, session, f"{seen} on slice {session.slices_done}. {advice}")
     elif restarts and not most:
         warn(db, session, f"{seen}; the face is swept, if the instrument can, and scanned again")
     if not restarts:

@@ -33,7 +33,6 @@ from services.numerics.scorers.neural import NeuralScorer
 from services.numerics.scorers.views import CELL, Levels, view_of
 
 TROUBLED_PRICE = 1.8
-WORTH_A_LOOK = 0.002  # as a probability of being a target
 FIND = "the audit found a likely target in {}, which the survey had written off"
 
 
@@ -117,10 +116,8 @@ class Adaptive:
 
     def _round(self, warnings: list[str]) -> Step:
         state, p = self._state, self._probabilities()
-        least = np.isin(state["doubt"], doubt.FULLY_DOSED) + WORTH_A_LOOK * state["odd"]
-        doubted = bins.in_cells(np.minimum(least, 1, dtype=np.float32), p.shape)
         margin_px = self._settings.margin_px + self._scorer.margin_px + self._drift_px
-        wanted = with_margin(np.maximum(p, doubted), margin_px)
+        wanted = with_margin(doubt.worth(p, state["doubt"], state["odd"]), margin_px)
         top_ups = TopUps(
             self.layout,
             wanted,
@@ -206,7 +203,7 @@ class Adaptive:
             self._believe()
         elif len(drawn):  # of the rest, the last look said enough
             places = [self.layout.in_cells(Rect(*each).within(sector)) for each in drawn.tolist()]
-            state["log_odds"] = audited(self._scorer, view, state["log_odds"], places)
+            state["log_odds"] = audited(self._scorer, view, state, places)
         p, covered = self._probabilities(), 2 * state["dose"].astype(np.int32) >= self._full
         tally = audit.account(patches, p, covered, state)
         said = doubt.warnings(state["doubt"], self._situation.carried.get("doubt"), sector)

@@ -14,7 +14,6 @@ from services.numerics.scorers.views import Levels, View, view_of
 
 THIN = 0.35  # the most `Link.change` between slices on which no target ends at once
 NOTHING = -12.0  # log-odds
-SHORE = 0.6  # of the log-odds against a target beside resin, which may have cut it to a sliver
 
 
 def current_view(
@@ -60,17 +59,17 @@ def believe(scorer: NeuralScorer, situation: Situation, state: Arrays, drift_px:
         inside = bins.in_cells(bins.grown(area, -2), log_odds.shape)
         if np.count_nonzero(inside & (log_odds > 0)) > 0.02 * np.count_nonzero(inside):
             now[area] = Doubt.FAMILIAR  # large targets may be flat too
-            continue
-        log_odds[inside & (log_odds < 0)] = NOTHING
-        shore = bins.grown(area, 3) & ~bins.grown(area, -1)
-        log_odds[bins.in_cells(shore, log_odds.shape) & (log_odds < 0)] *= SHORE
+        else:
+            log_odds[inside & (log_odds < 0)] = NOTHING
     return kept | {"log_odds": maps.quantise(log_odds)}
 
 
-def audited(scorer: NeuralScorer, view: View, codes: np.ndarray, places: list[Rect]) -> np.ndarray:
+def audited(scorer: NeuralScorer, view: View, state: Arrays, places: list[Rect]) -> np.ndarray:
     """The posterior's codes, with these rectangles of cells read again."""
-    codes = codes.copy()
+    codes = state["log_odds"].copy()
+    is_empty = bins.in_cells(state["doubt"] == Doubt.FEATURELESS, codes.shape)
     for place, log_odds in zip(places, scorer.read_places(view, places), strict=True):
+        log_odds[is_empty[place.area] & (log_odds < 0)] = NOTHING
         codes[place.area] = maps.quantise(log_odds)
     return codes
 

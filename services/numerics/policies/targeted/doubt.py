@@ -22,6 +22,7 @@ BRIGHTEST = 1.8  # of an area of tissue, or the darkest, in units of contrast
 EDGE = 1.2  # and the step at a flake's edge
 SURE, LOST = 2.0, -2.0  # log-odds: of a target on the last slice, and on this one
 FEWEST_LOST = 8  # bins: about 500 pixels
+WORTH_A_LOOK = 0.002  # as a probability of being a target
 SHADED = 1.35  # slow brightness, in units of contrast
 TROUBLING = 200  # bins
 
@@ -85,6 +86,16 @@ def vanished(log_odds: np.ndarray, before: np.ndarray) -> np.ndarray:
     lost = bins.wholly(before > SURE) & (bin_mean(log_odds, bins.BIN) < LOST)
     found = np.any([np.zeros_like(lost), *bins.areas(lost, FEWEST_LOST)], 0)
     return bins.grown(found, 3) & bin_with(np.logical_or, before > -1, bins.BIN)
+
+
+def worth(p: np.ndarray, doubt: np.ndarray, odd: np.ndarray) -> np.ndarray:
+    """The probability of a target for which each cell is dosed."""
+    if (is_empty := doubt == Doubt.FEATURELESS).any():
+        # Resin may have cut a target down to a sliver that the scorer hardly knows.
+        shore = bins.grown(is_empty, 2) & ~bins.grown(is_empty, -1)
+        p = np.where(bins.in_cells(shore, p.shape), np.sqrt(p), p)
+    least = np.where(np.isin(doubt, FULLY_DOSED), 1, WORTH_A_LOOK * odd).astype(np.float32)
+    return np.maximum(p, bins.in_cells(least, p.shape))
 
 
 def is_troubled(view: View, doubt: np.ndarray) -> bool:
