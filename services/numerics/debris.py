@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from services.core.geometry import bin_mean
 from services.numerics import bins
 
 WINDOW = 5  # bins a side
@@ -19,6 +20,7 @@ THIN = 0.85  # slices that share this much of their detail are thin
 SHOWS_THROUGH = 0.45  # of the detail that the rest of the face shares
 OUT_OF_RANGE = 0.6  # in units of contrast, beyond the last face's brightest or darkest area
 WIPED = 0.3  # of the usual detail
+RELATED = 0.1  # faces that share less of their detail show different fields
 UNRELATED = 1.3  # where the usual change is larger, the whole face is another thing
 
 
@@ -59,7 +61,7 @@ def compare(before: Face, after: Face) -> Changes:
     error = bins.local_mean(bins.noise_variance(difference), seen, 2 * WINDOW + 1) / WINDOW
     detail = bins.local_mean(bins.detail(before.both, seen).prod(0), seen, 11)
     usual = max(np.quantile(change[seen & (detail >= np.median(detail[seen]))], 0.4), 0)
-    if usual > UNRELATED:
+    if usual > UNRELATED or not _are_related(before, after, seen):
         return Changes(changed, hidden, np.zeros_like(seen))
     found = _solid((change > 0.15 + 2 * usual + 2 * error) & seen)
     shared = _shared(before, after, seen & ~found)[0]
@@ -104,6 +106,14 @@ def compare(before: Face, after: Face) -> Changes:
         if has_come and (is_lost or is_overlaid):
             hidden |= area
     return Changes(changed, hidden, ~found & (shared > THIN))
+
+
+def _are_related(before: Face, after: Face, seen: np.ndarray) -> bool:
+    """By most of their parts, which a data bar or a fixed border does not sway."""
+    old, new = (bins.detail(each.both, seen) for each in (before, after))
+    energy, shared = (bin_mean(each, 16) for each in (old.prod(0), old.mean(0) * new.mean(0)))
+    has_detail = energy > bins.DETAIL_SHARE / 3
+    return bool(has_detail.any() and np.median(shared[has_detail] / energy[has_detail]) > RELATED)
 
 
 def _solid(chosen: np.ndarray) -> np.ndarray:

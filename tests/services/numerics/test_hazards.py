@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from dwellwise.wire.targeted import Doubt
 from harness.blind import HalfBlind
 from services.core.canvas import Canvas
 from services.core.geometry import Rect, unbin
-from services.numerics import recut
+from services.numerics import bins, debris, recut
 from services.numerics.noise import noisy_mean, paper_noise, scan_sigma
 from services.numerics.policies.catalogue import make_policy
 from services.numerics.policies.rehearsal import rehearse
@@ -211,3 +212,15 @@ def test_no_border_or_hot_pixel_changes_the_default_noise(where, value):
     spoilt[0, 0], spoilt[where] = 1, value
     sigmas = [scan_sigma(clean, paper_noise(each)).mean() for each in (clean, spoilt)]
     assert sigmas[1] == pytest.approx(sigmas[0], rel=0.1)
+
+
+def test_unrelated_fields_of_particles_are_not_taken_for_debris():
+    def field(seed):
+        rng = np.random.default_rng(seed)
+        particles = ndimage.gaussian_filter(rng.standard_normal(FRAME.shape), 20) > 0.022
+        canvas = Canvas(FRAME)
+        grey = 30 + particles * rng.uniform(80, 220)
+        canvas.add(FRAME, noisy_mean(grey, 600, Noise(), rng), 600, None)
+        return debris.face_of(*bins.of_canvas(canvas))
+
+    assert not any(debris.compare(*pair).hidden.any() for pair in pairwise(map(field, range(6))))
