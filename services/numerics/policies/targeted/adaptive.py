@@ -93,7 +93,8 @@ class Adaptive:
             self.layout, view, self._probabilities(), state["doubt"]
         )
         state["doses"], price = self.terms.doses_and_price(survey)
-        if doubt.is_troubled(view, state["doubt"]) and not self._settings.time_budget_h:
+        state["shaded"] = doubt.shaded(view, state["doubt"])
+        if doubt.is_troubled(state) and not self._settings.time_budget_h:
             price = price.scaled(TROUBLED_PRICE)
         state["price"], state["rung"] = np.array(astuple(price)[1:]), np.array(0)
         step = self._round([] if price.keeps_quality else [OVER_BUDGET])
@@ -117,7 +118,7 @@ class Adaptive:
     def _round(self, warnings: list[str]) -> Step:
         state, p = self._state, self._probabilities()
         margin_px = self._settings.margin_px + self._scorer.margin_px + self._drift_px
-        wanted = with_margin(doubt.worth(p, state["doubt"], state["odd"]), margin_px)
+        wanted = with_margin(doubt.worth(p, state), margin_px)
         top_ups = TopUps(
             self.layout,
             wanted,

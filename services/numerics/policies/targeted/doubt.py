@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from dwellwise.wire.targeted import Doubt
+from services.core.arrays import Arrays
 from services.core.geometry import Rect, bin_mean, bin_with
 from services.numerics import bins
 from services.numerics.scorers.novelty import ODD
@@ -88,8 +89,11 @@ def vanished(log_odds: np.ndarray, before: np.ndarray) -> np.ndarray:
     return bins.grown(found, 3) & bin_with(np.logical_or, before > -1, bins.BIN)
 
 
-def worth(p: np.ndarray, doubt: np.ndarray, odd: np.ndarray) -> np.ndarray:
+def worth(p: np.ndarray, state: Arrays) -> np.ndarray:
     """The probability of a target for which each cell is dosed."""
+    doubt, odd = state["doubt"], state["odd"]
+    if state["shaded"].any():  # evening takes a pale target's last clue away with the shading
+        p = np.where(bins.in_cells(state["shaded"], p.shape), p**0.7, p)
     if (is_empty := doubt == Doubt.FEATURELESS).any():
         # Resin may have cut a target down to a sliver that the scorer hardly knows.
         shore = bins.grown(is_empty, 2) & ~bins.grown(is_empty, -1)
@@ -98,11 +102,18 @@ def worth(p: np.ndarray, doubt: np.ndarray, odd: np.ndarray) -> np.ndarray:
     return np.maximum(p, bins.in_cells(least, p.shape))
 
 
-def is_troubled(view: View, doubt: np.ndarray) -> bool:
-    """Whether part of the sector is shaded or in doubt, which leaves the scorer less sure."""
-    tissue = np.isin(doubt, (Doubt.FAMILIAR, Doubt.VANISHED))
+def shaded(view: View, doubt: np.ndarray) -> np.ndarray:
+    """The bins of tissue whose slow brightness is far from the usual."""
+    tissue = np.isin(doubt, (Doubt.FAMILIAR, Doubt.CHANGED, Doubt.VANISHED))
     slow = bins.slow_mean(bins.halves(view.pixels).mean(0), tissue, BRIGHTNESS_BINS)
-    is_odd = np.where(tissue, np.abs(slow) > SHADED, doubt > Doubt.FEATURELESS)
+    found = bins.areas(tissue & (np.abs(slow) > SHADED), TROUBLING // 2)
+    return bins.grown(np.any([np.zeros_like(tissue), *found], 0), 6) & tissue
+
+
+def is_troubled(state: Arrays) -> bool:
+    """Whether part of the sector is shaded or in doubt, which leaves the scorer less sure."""
+    doubt = state["doubt"]
+    is_odd = state["shaded"] | ((doubt > Doubt.FEATURELESS) & (doubt != Doubt.VANISHED))
     return bool(np.count_nonzero(is_odd) > TROUBLING / 2)
 
 

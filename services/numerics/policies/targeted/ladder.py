@@ -19,9 +19,13 @@ def rungs(shares: tuple[float, ...], survey: int, full: int) -> np.ndarray:
     )
 
 
-def choose_ladder(census: np.ndarray, price: Price, survey: int, overhead: float) -> np.ndarray:
+def choose_ladder(
+    census: np.ndarray, price: Price, survey: int, overhead: float, drifts: bool
+) -> np.ndarray:
     """`overhead` is a command's cost in scans of the whole sector."""
-    ladders = [rungs(shares, survey, price.full_scans) for shares in LADDERS]
+    # The finest ladder's first rung is too faint to register, and would mislead the later ones.
+    offered = LADDERS[:-1] if drifts else LADDERS
+    ladders = [rungs(shares, survey, price.full_scans) for shares in offered]
     return min(
         ladders, key=lambda doses: price.cost(census, doses) + RUNG_PRICE * overhead * len(doses)
     )

@@ -86,9 +86,8 @@ class Terms:
         if not settings.instrument.masks:
             # Most of what boxes cost is their corners and commands, which no pixel's dose explains.
             return doses, priced(doses, 0.7 * self.cost)
-        doses = choose_ladder(
-            census, priced(doses, len(doses) * self.overhead), survey, self.overhead
-        )
+        price, drifts = priced(doses, len(doses) * self.overhead), settings.instrument.drift_px > 0
+        doses = choose_ladder(census, price, survey, self.overhead, drifts)
         return doses, priced(doses, len(doses) * self.overhead)
 
 
