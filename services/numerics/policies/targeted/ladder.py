@@ -10,6 +10,7 @@ from services.numerics.policies.targeted.pricing import Price
 LADDERS = ((1,), (0.15, 1), (0.1, 0.5, 1), (0.03, 0.13, 0.5, 1), (0.025, 0.07, 0.2, 0.5, 1))
 # A rung also gives the scorer another look, which repays most of its command.
 RUNG_PRICE = 0.2
+FEWEST_TO_REGISTER = 5  # scans
 
 
 def rungs(shares: tuple[float, ...], survey: int, full: int) -> np.ndarray:
@@ -23,9 +24,10 @@ def choose_ladder(
     census: np.ndarray, price: Price, survey: int, overhead: float, drifts: bool
 ) -> np.ndarray:
     """`overhead` is a command's cost in scans of the whole sector."""
-    # The finest ladder's first rung is too faint to register, and would mislead the later ones.
-    offered = LADDERS[:-1] if drifts else LADDERS
-    ladders = [rungs(shares, survey, price.full_scans) for shares in offered]
+    # A rung of a few scans is too faint to register, and would mislead the later ones.
+    least = survey + FEWEST_TO_REGISTER * drifts
+    ladders = [rungs(shares, survey, price.full_scans) for shares in LADDERS]
+    ladders = [each for each in ladders if len(each) <= 2 or each[1] >= least]
     return min(
         ladders, key=lambda doses: price.cost(census, doses) + RUNG_PRICE * overhead * len(doses)
     )
