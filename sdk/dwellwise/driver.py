@@ -19,7 +19,8 @@ from dwellwise.wire.sessions import Batch, Claim, CutReport, Failure, Question
 
 FINAL_REFUSALS = (404, 409, 413, 422)
 LONGEST_REASON = 1000
-FREE_TO_CHANGE = ("confirms", "command_overhead_ms")  # they leave the pixels alone
+# These leave the pixels alone.
+FREE_TO_CHANGE = ("confirms", "command_overhead_ms", "line_overhead_us")
 
 log = logging.getLogger(__name__)
 

@@ -78,9 +78,11 @@ class Hardware:
         return self._hung
 
     def scan(self, scan: Scan, grace_s: float = GRACE_S) -> np.ndarray:
-        lit = scan.shape[0] * scan.shape[1] if scan.mask is None else int(scan.mask.sum())
-        scans = scan.dwell_ns * scan.frames / self.capabilities.scan_time_ns
-        limit_s = deadline_s(self.capabilities.seconds(lit * scans, 1), grace_s)
+        declared = self.capabilities
+        scans = round(scan.dwell_ns * scan.frames / declared.scan_time_ns)
+        limit_s = deadline_s(
+            declared.seconds(*declared.work(scan.shape, scans, scan.mask)), grace_s
+        )
         # Copied, as a vendor's library may fill the same buffer again.
         pixels = self._fire(lambda: np.array(self._adapter.scan(scan)), "the scan", limit_s)
         if pixels.shape != scan.shape:

@@ -26,13 +26,19 @@ def usage_of(row: SessionRow, settings: SessionSettings) -> Usage:
     pixels = done * instrument.height * instrument.width
     cutting_s = min(done, row.slices - 1) * settings.cut_time_s
     fired = tally["pixel_scans"] + tally["lost_pixel_scans"]
+    mean_scans = tally["pixel_scans_done"] / pixels if done else None
+    uniform_s = instrument.seconds(pixels * settings.full_scans, done)
     return Usage(
         questions=tally["questions"],
         lost_exposures=tally["lost_questions"],
-        mean_scans=tally["pixel_scans_done"] / pixels if done else None,
+        mean_scans=mean_scans,
+        mean_dwell_us=mean_scans and instrument.dwell_us(mean_scans),
+        dwell_us=instrument.dwell_us(settings.full_scans),
+        background_dwell_us=instrument.dwell_us(settings.background_scans),
         instrument_s=instrument.seconds(fired, tally["questions"] + tally["lost_questions"])
         + cutting_s,
-        uniform_s=instrument.seconds(pixels * settings.full_scans, done) + cutting_s,
+        uniform_s=uniform_s + cutting_s,
+        would_save_s=uniform_s - tally["planned_s"] if "planned_s" in tally else None,
         saved_s=row.saved_s,
     )
 

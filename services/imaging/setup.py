@@ -1,9 +1,12 @@
 """From a request to the exact settings of a run, and from those to its policy."""
 
+from typing import Any
+
 from dwellwise.wire.instruments import Bridged, Noise, Simulated
 from dwellwise.wire.sessions import SCORED_POLICIES, SessionRequest, SessionSettings
 from services.core.errors import InvalidError, NotFoundError
 from services.imaging.instrument.registry import InstrumentRegistry
+from services.numerics.dwell import in_scans
 from services.numerics.noise import paper_noise
 from services.numerics.policies.base import Policy
 from services.numerics.policies.catalogue import make_policy
@@ -27,10 +30,14 @@ class Setup:
     def resolve(self, request: SessionRequest) -> tuple[SessionSettings, str | None]:
         """Fill in every default that depends on the server. Also returns the scorer's id."""
         try:
-            filled = request.model_dump() | _precautions(request) | self._defaults(request)
+            defaults = self._defaults(request)
         except NotFoundError as error:
             raise InvalidError(str(error)) from error
-        settings = SessionRequest.model_validate(filled)
+        filled = request.model_dump() | defaults
+        filled |= in_scans(request, defaults.get("instrument", request.instrument))
+        settings = SessionRequest.model_validate(
+            filled | _precautions(request, filled["full_scans"])
+        )
         self.check_regions(settings)
         _check_commands(settings)
         return settings, self.scorer_id(settings)
@@ -71,7 +78,7 @@ class Setup:
     def policy(self, settings: SessionSettings, scorer_id: str | None) -> Policy:
         return make_policy(settings, self.scorer(settings, scorer_id))
 
-    def _defaults(self, request: SessionRequest) -> dict[str, object]:
+    def _defaults(self, request: SessionRequest) -> dict[str, Any]:
         instrument = request.instrument
         if isinstance(instrument, Bridged):
             if given := sorted(instrument.model_fields_set - {"driver", "name"}):
@@ -81,9 +88,9 @@ class Setup:
             instrument = Bridged.model_validate(
                 self._instruments.info(instrument.name).capabilities | {"name": instrument.name}
             )
-            if "full_scans" not in request.model_fields_set:
+            if "full_scans" not in request.model_fields_set and not request.dwell_us:
                 raise InvalidError(
-                    f"state the dose in full_scans. One scan on {instrument.name} is "
+                    f"state the dose in dwell_us or full_scans. One scan on {instrument.name} is "
                     f"{instrument.scan_time_ns:g} ns a pixel, so a dwell time of 2 µs is "
                     f"{max(round(2000 / instrument.scan_time_ns), 1)} scans"
                 )
@@ -118,12 +125,12 @@ def _check_commands(settings: SessionSettings) -> None:
         )
 
 
-def _precautions(request: SessionRequest) -> dict[str, object]:
+def _precautions(request: SessionRequest, full_scans: int) -> dict[str, object]:
     instrument = request.instrument
     fallible = instrument.confirms or isinstance(instrument, Bridged)
     if isinstance(instrument, Simulated):
         fallible = bool(instrument.faults)  # and a noiseless phantom would only raise false alarms
     return {
         "check_frames": fallible if request.check_frames is None else request.check_frames,
-        "damage_limit_scans": request.damage_limit_scans or 2 * request.full_scans,
+        "damage_limit_scans": request.damage_limit_scans or 2 * full_scans,
     }

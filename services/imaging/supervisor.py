@@ -26,11 +26,13 @@ from services.imaging.loop import Loop, add_sectors
 from services.imaging.plans import Plan, Policies
 from services.imaging.setup import Setup
 from services.imaging.situations import STEP_DUE
+from services.numerics.dwell import dose_warnings
 from services.platform.signals import Signals
 from services.platform.storage.database import Transaction
 from services.platform.storage.leases import LeaseLostError, Leases
 from services.platform.storage.store import Caller, Store
 from services.sessions.lifecycle import Sessions
+from services.sessions.states import warn
 
 log = logging.getLogger(__name__)
 
@@ -99,6 +101,8 @@ class Supervisor:
             def add_rest(db: Transaction) -> None:
                 add_sectors(db, row, policy)
                 join_queue(db, row)
+                for message in dose_warnings(settings):
+                    warn(db, row, message)
 
             return add_rest
 

@@ -2,8 +2,9 @@
 
 import math
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from dwellwise.exposure import Exposure, Timing
@@ -24,6 +25,14 @@ class Noise(Request):
     """Between neighbours along a scan line."""
 
 
+class Work(NamedTuple):
+    """The arguments of `Capabilities.seconds`."""
+
+    pixel_scans: float
+    commands: float
+    lines: float
+
+
 class Capabilities(Request):
     """The planner asks only for what is declared here."""
 
@@ -34,6 +43,9 @@ class Capabilities(Request):
     """Beam time on one pixel for one scan."""
     command_overhead_ms: float = Field(50.0, ge=0, le=1e7)
     """What a question costs beyond its beam time."""
+    line_overhead_us: float = Field(0.0, ge=0, le=1e7)
+    """What each line costs in flyback and settling, on every frame of a command. Under a mask, so
+    does each unbroken run of lit pixels."""
     masks: bool = False
     """Whether a question may light only some pixels of its rectangle."""
     alignment: int = Field(1, ge=1, le=256)
@@ -84,8 +96,24 @@ class Capabilities(Request):
         """Without what a driver adds."""
         return Capabilities(**self.model_dump(include=set(Capabilities.model_fields)))
 
-    def seconds(self, pixel_scans: float, commands: float) -> float:
-        return pixel_scans * self.scan_time_ns * 1e-9 + commands * self.command_overhead_ms * 1e-3
+    def seconds(self, pixel_scans: float, commands: float, lines: float = 0) -> float:
+        return (
+            pixel_scans * self.scan_time_ns * 1e-9
+            + commands * self.command_overhead_ms * 1e-3
+            + lines * self.line_overhead_us * 1e-6
+        )
+
+    def work(self, shape: tuple[int, int], scans: int, mask: np.ndarray | None = None) -> Work:
+        """What it takes to give a rectangle, or its lit pixels, so many scans."""
+        lit, runs = shape[0] * shape[1], shape[0]
+        if mask is not None:
+            lit = int(np.count_nonzero(mask))
+            runs = int(np.count_nonzero(mask[:, 1:] > mask[:, :-1]) + np.count_nonzero(mask[:, 0]))
+        frames = [self.exposure(each).frames for each in self.split_scans(scans)]
+        return Work(lit * scans, len(frames), runs * sum(frames))
+
+    def dwell_us(self, scans: float) -> float:
+        return scans * self.scan_time_ns / 1000
 
 
 class External(Capabilities):

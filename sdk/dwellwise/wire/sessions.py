@@ -30,6 +30,10 @@ Reaction = Literal["pause", "warn"]
 Flaw = Literal["debris", "unchanged"]
 DamageLimit = Annotated[int, Field(ge=1, le=1000 * MAX_SCANS)]
 
+Microseconds = Annotated[float, Field(gt=0, le=1e11)]
+
+DWELLS = {"dwell_us": "full_scans", "background_dwell_us": "background_scans"}
+"""A request may state these doses either way. A session keeps them in scans."""
 POLICY_OPTIONS: dict[str, type[Request]] = {
     "targeted": TargetedOptions,
     "interval": IntervalOptions,
@@ -61,7 +65,7 @@ class SessionSettings(TargetedOptions, IntervalOptions, SparseOptions):
     """Left out: 1 on an external instrument, all of a specimen, 5 of the synthetic tissue."""
     full_scans: Scans = 600
     """The dose that a target should get, and that no pixel's image exceeds. A session on a
-    bridged instrument must state it."""
+    bridged instrument must state it, or `dwell_us`."""
     slice_thickness_nm: Nanometres | None = None
     cut_time_s: float = Field(0.0, ge=0, le=1e6)
     damage_limit_scans: DamageLimit | None = None
@@ -79,12 +83,15 @@ class SessionSettings(TargetedOptions, IntervalOptions, SparseOptions):
     def applied(self) -> dict[str, Any]:
         """As JSON, without the options of the policies that the session does not use."""
         unused = (each for policy, each in POLICY_OPTIONS.items() if policy != self.policy)
-        return self.model_dump(
-            mode="json", exclude={name for options in unused for name in options.model_fields}
-        )
+        names = {name for options in unused for name in options.model_fields}
+        return self.model_dump(mode="json", exclude=names | DWELLS.keys())
 
 
 class SessionRequest(SessionSettings):
+    dwell_us: Microseconds | None = None
+    """In place of `full_scans`: the dwell time on a target. It is rounded to whole scans."""
+    background_dwell_us: Microseconds | None = None
+    """In place of `background_scans`, and rounded likewise."""
     # A session that was stored without these three only warns.
     on_debris: Reaction = "pause"
     """When debris stays after a sweep. Only an instrument that confirms is paused."""
@@ -102,9 +109,12 @@ class SessionRequest(SessionSettings):
                     raise ValueError(f"{name} is a setting of the {policy} policy only")
         if self.policy == "sparse" and self.scorer:
             raise ValueError("the sparse policy uses no scorer")
-        if self.background_scans > self.full_scans:
-            raise ValueError("background_scans is above full_scans")
-        if (self.damage_limit_scans or self.full_scans) < self.full_scans:
+        if self.background_dwell_us and self.policy != "targeted":
+            raise ValueError("background_dwell_us is a setting of the targeted policy only")
+        # A dwell time is checked once the instrument has turned it into scans.
+        if not self.dwell_us and self.background_scans > self.full_scans:
+            raise ValueError("the background's dose is above the full dose")
+        if not self.dwell_us and (self.damage_limit_scans or self.full_scans) < self.full_scans:
             raise ValueError("damage_limit_scans is below full_scans")
         if self.check_frames and not (
             self.instrument.confirms or self.instrument.driver == "bridge"
@@ -139,19 +149,30 @@ class NewDamageLimit(Request):
 
 
 class Usage(Reply):
-    """What an image session has spent. Times are on the instrument's clock."""
+    """What an image session has spent."""
 
     questions: int
     lost_exposures: int = 0
     """Questions for which the beam fired, but whose pixels are in no image."""
     mean_scans: float | None
     """Per pixel, over the finished slices."""
+    mean_dwell_us: float | None = None
+    dwell_us: float | None = None
+    background_dwell_us: float | None = None
+    """`mean_scans`, and the session's `full_scans` and `background_scans`, as dwell times."""
     instrument_s: float
-    """Beam time, command overhead and cutting, lost exposures included."""
+    """Scanning, `waiting_s` and cutting, lost exposures included."""
+    is_measured: bool = False
+    """Whether the instrument has timed its scans, as a bridge does. If not, every time here is an
+    estimate from the costs that it declared. Cutting always counts as `cut_time_s`."""
+    waiting_s: float = 0.0
+    """How long the instrument stood idle between scans, where that is measured."""
     uniform_s: float
     """What the finished slices would have taken at the full dose everywhere, with cutting."""
     saved_s: float = 0.0
     """`uniform_s` less `instrument_s`, as of the last finished slice."""
+    would_save_s: float | None = None
+    """In a trial: an estimate of what adapting would have saved of `uniform_s`."""
 
 
 class Change(Reply):

@@ -12,6 +12,7 @@ from typing import Protocol
 
 import numpy as np
 
+from dwellwise.wire.instruments import Capabilities
 from services.core.arrays import Arrays
 from services.core.canvas import Canvas
 from services.core.geometry import Rect
@@ -34,6 +35,9 @@ class Ask:
     def pixel_scans(self) -> int:
         lit = self.rect.pixels if self.mask is None else int(np.count_nonzero(self.mask))
         return lit * self.scans
+
+    def seconds(self, instrument: Capabilities) -> float:
+        return instrument.seconds(*instrument.work(self.rect.shape, self.scans, self.mask))
 
 
 @dataclass(frozen=True)

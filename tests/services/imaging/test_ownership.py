@@ -251,7 +251,7 @@ def test_a_bridged_session_must_state_its_dose(lab):
     request = {"policy": "uniform", "instrument": {"driver": "bridge", "name": "sem"}}
     for path in ("/sessions", "/forecasts"):
         refused = refusal(lab.client.connection.post, path, request)
-        assert refused.startswith("422 state the dose in full_scans. One scan on sem is 50 ns")
+        assert refused.startswith("422 state the dose in dwell_us or full_scans. One scan")
 
 
 class Walk(RuleBasedStateMachine):

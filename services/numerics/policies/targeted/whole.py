@@ -71,6 +71,7 @@ def whole_step(
     tally = {"covered_targets": float(targets.sum())}
     if settings.trial:
         tally = {"covered_targets": float(targets.sum()) - missed, "expected_elsewhere": missed}
+        tally["planned_s"] = sum(ask.seconds(settings.instrument) for ask in rehearsal.asks)
     kept = posterior | {"planned": planned.astype(np.uint16), "doubt": rehearsed["doubt"]}
     trust, warnings = adaptive.trust, []
     if is_check:
