@@ -57,7 +57,7 @@ def one_run(scorer, images, masks, hazard, seed):
         index, area = result.slice, result.sector.area
         targets = masks[index][area] & ~block.resin(index, result.sector)
         judge.add(faces[index][area], targets, result.canvas.image(), result.canvas.scans)
-        tally.update(result.steps[-1].tally)
+        tally.update(result.tally)
         if (share := missed_share(tally, request.miss_rate)) and share.flagged:
             flagged_on = min(flagged_on, index)
     return judge.figures(0), share, flagged_on

@@ -13,8 +13,8 @@ class HalfBlind(NeuralScorer):
 
     since: int = 0
 
-    def examine(self, view, turn=0):
-        reading, width = super().examine(view, turn), view.pixels.shape[1]
+    def examine(self, view, turn=0, where=None):
+        reading, width = super().examine(view, turn, where), view.pixels.shape[1]
         blind = (view.variance > 0.03) & (np.arange(width) < width / 2)
         reading.targets[blind & (turn >= self.since)] = -12
         return reading

@@ -19,16 +19,18 @@ from app.settings import Settings
 from dwellwise import Client, DwellwiseError, Scan, Session, npy
 from dwellwise.bridge import Bridge
 from dwellwise.hardware import Hardware
-from dwellwise.outbox import DiskOutbox
+from dwellwise.outbox import DiskOutbox, Outcome
 from dwellwise.wire.base import MAX_SLICES
 from dwellwise.wire.instruments import Simulated
 from dwellwise.wire.sessions import SessionInfo
+from harness.servers import as_sent
 from services.imaging.setup import SYNTHETIC_SCORER
 from services.simulators.sem import Simulator
 from services.simulators.tissue import SyntheticTissue
 
 KEY = "crashes"
-SEM = Simulated(width=256, height=192, command_overhead_ms=1, seed=3)
+# It outruns its declared beam, so that no plan comes to rest on its timing.
+SEM = Simulated(width=256, height=192, scan_time_ns=1000, command_overhead_ms=20, seed=3)
 HARDWARE_S = 0.01  # for a scan, and for each half of a cut, so that kills land inside them
 PATIENCE_S = 120
 
@@ -77,10 +79,10 @@ class Receipts(DiskOutbox):
         super().__init__(folder / "bridge")
         self._diary = Diary(folder / "acknowledged")
 
-    def clear(self) -> None:
-        if self.waiting and self.waiting.answer:
-            self._diary.write(f"{self.waiting.number} {digest(self.waiting.answer)}")
-        super().clear()
+    def clear(self, outcome: Outcome) -> None:
+        if outcome.answer:
+            self._diary.write(f"{outcome.number} {digest(outcome.answer)}")
+        super().clear(outcome)
 
 
 def digest(answer: bytes) -> str:
@@ -210,15 +212,15 @@ def _compare(session: Session, undisturbed: Session, slices: int) -> dict[str, i
 
 def _audit(session: Session, folder: Path, slices: int) -> dict[str, int]:
     """Holds the server's records against the instrument's own."""
-    status = {record.id: record.status for record in session.history()}
+    records = {record.id: record for record in session.history()}
     receipts = dict(line.split() for line in Diary(folder / "acknowledged").read())
     fired, cuts = Diary(folder / "fired").read(), Diary(folder / "cuts").read()
     usage = session.info().usage
     assert usage
     return {
         "bad_acknowledged_answers": sum(
-            status[int(id)] != "answered"
-            or digest(npy.dumps(session.stored_answer(int(id)))) != sent
+            records[int(id)].status != "answered"
+            or digest(npy.dumps(as_sent(session, records[int(id)]))) != sent
             for id, sent in receipts.items()
         ),
         "bad_repeated_firings": len(fired) - len(set(fired)),

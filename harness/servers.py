@@ -55,3 +55,9 @@ class ServerProcess:
 
 def bearer(secret):
     return {"Authorization": f"Bearer {secret}"}
+
+
+def as_sent(session, record):
+    """A stored answer in the form that a bridge sends."""
+    pixels = session.stored_answer(record.id)
+    return pixels if record.mask is None else pixels[record.lit()]

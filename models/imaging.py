@@ -35,6 +35,8 @@ class QuestionRow(Asked, Base):
     mask_bits: Mapped[bytes | None]
     """Zstandard over `numpy.packbits`."""
     lit_pixels: Mapped[int]
+    lines: Mapped[int] = mapped_column(default=0, server_default="0")
+    """Or runs of lit pixels, over all its frames."""
     gain: Mapped[float | None]
     status: Mapped[str] = mapped_column(default="open")
     claimant: Mapped[str | None]

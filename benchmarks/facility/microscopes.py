@@ -6,11 +6,12 @@ import zlib
 
 import numpy as np
 
-from dwellwise import Capabilities, Client, Scan
+from dwellwise import Capabilities, Client, Scan, npy
 from dwellwise.bridge import Bridge
 from dwellwise.hardware import Hardware
-from dwellwise.outbox import Outbox
+from dwellwise.outbox import Outbox, Outcome
 from dwellwise.wire.instruments import Noise
+from harness.servers import as_sent
 from services.core.geometry import Rect
 from services.numerics.noise import scan_sigma
 from services.numerics.quality import Figures, Judge
@@ -68,10 +69,10 @@ class Receipts(Outbox):
         super().__init__(claimant)
         self.acknowledged: dict[int, int] = {}
 
-    def clear(self) -> None:
-        if self.waiting and self.waiting.answer:
-            self.acknowledged[self.waiting.number] = zlib.crc32(self.waiting.answer)
-        super().clear()
+    def clear(self, outcome: Outcome) -> None:
+        if outcome.answer:
+            self.acknowledged[outcome.number] = zlib.crc32(outcome.answer)
+        super().clear(outcome)
 
 
 class Microscope:
@@ -110,9 +111,9 @@ class Microscope:
         session, cuts = self.session, [slice for slice, _ in self.block.cuts]
 
         def stored(id: int) -> int:
-            path = f"{session.path}/questions/{id}/answer"
-            return zlib.crc32(session.connection.request("GET", path).content)
+            return zlib.crc32(npy.dumps(as_sent(session, records[id])))
 
+        records = {record.id: record for record in session.history()}
         acknowledged = self._receipts.acknowledged
         return {
             "answers": len(acknowledged),

@@ -111,8 +111,9 @@ class Connection:
     def put_array(self, path: str, array: np.ndarray) -> None:
         self.put_npy(path, npy.dumps(array))
 
-    def put_npy(self, path: str, body: bytes) -> None:
-        self.request("PUT", path, content=body, headers={"Content-Type": npy.MEDIA_TYPE})
+    def put_npy(self, path: str, body: bytes, **query: object) -> httpx.Response:
+        headers = {"Content-Type": npy.MEDIA_TYPE}
+        return self.request("PUT", path, content=body, headers=headers, params=_given(query))
 
 
 def _given(query: dict[str, object]) -> dict[str, object]:

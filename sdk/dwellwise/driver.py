@@ -2,10 +2,16 @@
 
 The server records each scan and cut before it starts, and the outbox keeps its result. One that is
 on record but has no result was interrupted: it is reported, and never simply done again.
+
+An answer travels while the next question is scanned. It is in the outbox before that one is
+claimed, so a crash still costs one exposure at most.
 """
 
 import logging
+import time
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Protocol
 
@@ -15,7 +21,7 @@ from dwellwise.hardware import Hardware, UnsafeError
 from dwellwise.instrument import InstrumentError, Scan
 from dwellwise.outbox import Outbox, Outcome
 from dwellwise.wire.base import Reply
-from dwellwise.wire.sessions import Batch, Claim, CutReport, Failure, Question
+from dwellwise.wire.sessions import Batch, Claim, CutReport, Failure, Question, Timing
 
 FINAL_REFUSALS = (404, 409, 413, 422)
 LONGEST_REASON = 1000
@@ -36,11 +42,13 @@ class DriverSettings(Reply):
 class Link(Protocol):
     """The server's side of one session. A refusal is a `DwellwiseError` with an HTTP status."""
 
-    def questions(self, wait: float) -> Batch: ...
+    def questions(
+        self, wait: float, after: int | None = None, until_cut: bool = False
+    ) -> Batch: ...
 
     def claim(self, question_id: int, claim: Claim) -> None: ...
 
-    def send_answer(self, question_id: int, body: bytes) -> None: ...
+    def send_answer(self, question_id: int, body: bytes, timing: Timing | None) -> object: ...
 
     def report_failure(self, question_id: int, failure: Failure) -> None: ...
 
@@ -58,44 +66,82 @@ class Driver:
         self._hardware, self._outbox, self._link_to = hardware, outbox, link_to
         self._stopping, self._me = stopping, outbox.claimant
         self._unfired: tuple[str, str, int] | None = None
+        self._idle_since: float | None = None
 
     def step(self, id: str, settings: DriverSettings, wait_s: float) -> Batch:
         """Work through the open questions. After any error it is safe to call this again."""
-        self.deliver()
-        batch = self._link_to(id).questions(wait_s)
-        if batch.state != "running":
-            self._hardware.make_safe()
-        self._follow(batch)
-        if not batch.questions:
-            return batch
-        first = batch.questions[0]
-        if obstacle := self._obstacle(settings):
-            self._fail(id, first, obstacle, pause=True)
-        elif first.slice != batch.surface:
-            self._cut(id, settings, first.slice, batch)
-        else:
-            for question in batch.questions:
-                if self._stopping() or not self._scan(id, settings, question):
-                    break
-        return batch
+        try:
+            return self._step(id, settings, wait_s)
+        except DwellwiseError:
+            self._idle_since = None
+            raise
 
     def deliver(self) -> None:
         """Send what waits in the outbox."""
-        if (outcome := self._outbox.waiting) is None:
-            return
+        for outcome in list(self._outbox.waiting):
+            self._send(outcome)
+
+    def _step(self, id: str, settings: DriverSettings, wait_s: float) -> Batch:
+        self.deliver()
+        batch = self._link_to(id).questions(wait_s, until_cut=True)
+        if batch.state != "running":
+            self._hardware.make_safe()
+            self._idle_since = None
+        self._follow(batch)
+        if obstacle := self._obstacle(settings):
+            if batch.questions:
+                self._fail(id, batch.questions[0], obstacle, pause=True)
+            elif batch.is_cut_due:  # the next question is on its way
+                self._link_to(id).questions(wait_s)
+        elif batch.is_cut_due and batch.surface is not None:
+            self._cut(id, settings, batch.surface + 1, batch)
+        elif batch.questions:
+            try:
+                self._scan_all(id, settings, batch, wait_s)
+            finally:
+                self.deliver()
+        return batch
+
+    def _scan_all(self, id: str, settings: DriverSettings, batch: Batch, wait_s: float) -> None:
+        """The batch's questions, and the later ones of its slice that come in time."""
+        queue, last_id = deque(batch.questions), max(each.id for each in batch.questions)
+        unsent: Outcome | None = None
+        sending: Future[None] | None = None
+        with ThreadPoolExecutor(2, "courier") as courier:
+            while queue and not self._stopping() and self._claim(id, question := queue.popleft()):
+                if unsent:  # only now, as the beam waits for the claim and not for this
+                    sending = courier.submit(self._send, unsent)
+                asking = None
+                if not queue:
+                    asking = courier.submit(self._link_to(id).questions, wait_s, last_id, True)
+                if (unsent := self._scan(id, settings, question)) is None:
+                    break
+                self._outbox.put(unsent)
+                if sending:
+                    sending.result()
+                if asking:
+                    sending, unsent = courier.submit(self._send, unsent), None
+                    queue += (
+                        each for each in asking.result().questions if each.slice == batch.surface
+                    )
+                    last_id = max([last_id, *(each.id for each in queue)])
+            if sending:
+                sending.result()
+
+    def _send(self, outcome: Outcome) -> None:
         link = self._link_to(outcome.session)
         try:
             if outcome.answer is None:
                 link.report_cut(outcome.number, CutReport(claimant=self._me, phase="done"))
             else:
-                link.send_answer(outcome.number, outcome.answer)
+                link.send_answer(outcome.number, outcome.answer, outcome.timing)
         except DwellwiseError as error:
             if error.status not in FINAL_REFUSALS:
                 raise
             log.error("the server refuses a result for session %s: %s", outcome.session, error)
-            self._outbox.set_aside()
+            self._outbox.set_aside(outcome)
         else:
-            self._outbox.clear()
+            self._outbox.clear(outcome)
 
     def _follow(self, batch: Batch) -> None:
         """A server that was set back, as to a snapshot, would have slices scanned and cut again."""
@@ -117,7 +163,7 @@ class Driver:
         ]
         return f"the instrument has changed: {', '.join(changes)}" if changes else None
 
-    def _scan(self, id: str, settings: DriverSettings, question: Question) -> bool:
+    def _claim(self, id: str, question: Question) -> bool:
         if question.status == "claimed" and self._unfired != (id, "scan", question.id):
             may_have_swept = question.sweep and self._hardware.can_sweep
             act = "the sweep or the scan after it" if may_have_swept else "the scan"
@@ -126,23 +172,28 @@ class Driver:
             return False
         with self._announcing(id, "scan", question.id):
             self._link_to(id).claim(question.id, Claim(claimant=self._me))
+        return True
+
+    def _scan(self, id: str, settings: DriverSettings, question: Question) -> Outcome | None:
         try:
             if question.sweep and self._hardware.can_sweep:
                 self._hardware.sweep(settings.cut_time_s, settings.grace_s)
         except InstrumentError as error:  # the knife may be anywhere
             self._fail(id, question, str(error), pause=True)
-            return False
+            return None
         try:
             if question.refocus and self._hardware.can_focus:
                 self._hardware.autofocus()
             scan = Scan.of(question, self._hardware.capabilities)
+            began = time.perf_counter()
             pixels = self._hardware.scan(scan, settings.grace_s)
         except InstrumentError as error:
             self._fail(id, question, str(error), pause=isinstance(error, UnsafeError))
-            return False
-        self._outbox.put(Outcome(id, question.id, npy.dumps(pixels)))
-        self.deliver()
-        return True
+            return None
+        waited_s, self._idle_since = began - (self._idle_since or began), time.perf_counter()
+        timing = Timing(scan_s=self._idle_since - began, waited_s=waited_s)
+        lit = pixels if scan.mask is None else pixels[scan.mask]
+        return Outcome(id, question.id, npy.dumps(lit), timing)
 
     def _cut(self, id: str, settings: DriverSettings, slice: int, batch: Batch) -> None:
         link, trouble = self._link_to(id), "the instrument was interrupted"
@@ -151,11 +202,14 @@ class Driver:
                 link.report_cut(slice, CutReport(claimant=self._me, phase="begun"))
             face = (batch.face or 0) + (batch.cut is None)  # as the server has just counted it
             self._outbox.remember(face, cut_in_doubt=True)
+            began = time.perf_counter()
             try:
                 self._hardware.advance(slice, settings.cut_time_s, settings.grace_s)
             except InstrumentError as error:
                 trouble = str(error)
             else:
+                if self._idle_since:
+                    self._idle_since += time.perf_counter() - began
                 self._outbox.cut_in_doubt = False  # saved together with the outcome
                 self._outbox.put(Outcome(id, slice, None))
                 self.deliver()

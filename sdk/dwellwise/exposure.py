@@ -12,7 +12,7 @@ class Exposure(NamedTuple):
     frames: int
 
 
-class Timing(NamedTuple):
+class Limits(NamedTuple):
     """The fields of `Capabilities` that limit one command."""
 
     scan_time_ns: float
@@ -35,12 +35,12 @@ class Timing(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def _most(timing: Timing, scans: int) -> tuple[int, int]:
+def _most(limits: Limits, scans: int) -> tuple[int, int]:
     """The scans per frame, and the frames, of the largest command that stays within `scans`.
 
     Of equal ones the longest dwell wins: each further frame adds flyback time.
     """
-    unit_ns, dwells_ns, max_dwell_ns, integration = timing
+    unit_ns, dwells_ns, max_dwell_ns, integration = limits
     # The allowance keeps a quotient such as 0.3 / 0.1 from rounding down.
     longest = int(min((max_dwell_ns or math.inf) / unit_ns + 1e-9, scans))
     if dwells_ns is None and longest == scans:

@@ -89,7 +89,8 @@ class Hardware:
             raise InstrumentError(f"the frame has shape {pixels.shape} instead of {scan.shape}")
         if pixels.dtype.kind not in "iuf":
             raise InstrumentError(f"the frame has dtype {pixels.dtype} instead of a numeric one")
-        if not np.isfinite(pixels).all(where=True if scan.mask is None else scan.mask):
+        lit = ... if scan.mask is None else scan.mask
+        if pixels.dtype.kind == "f" and not np.isfinite(pixels[lit]).all():
             raise InstrumentError("the frame holds NaN or infinite values")
         return pixels
 

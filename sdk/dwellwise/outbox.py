@@ -2,11 +2,14 @@
 
 import logging
 import sqlite3
+import threading
 import uuid
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dwellwise.instrument import InstrumentError
+from dwellwise.wire.sessions import Timing
 
 log = logging.getLogger(__name__)
 
@@ -17,28 +20,30 @@ class Outcome(NamedTuple):
     """A question's id, or the slice that a cut laid bare."""
     answer: bytes | None
     """As .npy. None for a cut."""
+    timing: Timing | None = None
+    """Not kept across a restart."""
 
 
 class Outbox:
-    """At most one outcome waits: the next is claimed only after this one is acknowledged."""
+    """At most two outcomes wait: one on its way to the server, and the scan made meanwhile."""
 
     def __init__(self, claimant: str) -> None:
         self.claimant = claimant
-        self.waiting: Outcome | None = None
+        self.waiting: list[Outcome] = []
         self.face, self.cut_in_doubt = 0, False
 
     def remember(self, face: int, cut_in_doubt: bool) -> None:
         self.face, self.cut_in_doubt = face, cut_in_doubt
 
     def put(self, outcome: Outcome) -> None:
-        self.waiting = outcome
+        self.waiting.append(outcome)
 
-    def clear(self) -> None:
-        self.waiting = None
+    def clear(self, outcome: Outcome) -> None:
+        self.waiting.remove(outcome)
 
-    def set_aside(self) -> None:
-        """The server will never take the waiting outcome."""
-        self.clear()
+    def set_aside(self, outcome: Outcome) -> None:
+        """The server will never take it."""
+        self.clear(outcome)
 
 
 class DiskOutbox(Outbox):
@@ -47,7 +52,8 @@ class DiskOutbox(Outbox):
     def __init__(self, folder: Path) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         path = folder / "outbox.sqlite"
-        self._folder, self._db = folder, sqlite3.connect(path, timeout=1)
+        self._folder, self._lock = folder, threading.Lock()
+        self._db = sqlite3.connect(path, timeout=1, check_same_thread=False)
         try:
             self._db.executescript(
                 """PRAGMA locking_mode=EXCLUSIVE; PRAGMA synchronous=FULL; BEGIN EXCLUSIVE;
@@ -63,8 +69,7 @@ class DiskOutbox(Outbox):
             raise InstrumentError(f"cannot use {folder} ({error}); is a bridge running?") from error
         path.chmod(0o600)  # the folder may be one that others can read
         super().__init__(self._db.execute("SELECT name FROM claimant").fetchone()[0])
-        row = self._db.execute("SELECT * FROM waiting").fetchone()
-        self.waiting = Outcome(*row) if row else None
+        self.waiting = [Outcome(*row) for row in self._db.execute("SELECT * FROM waiting")]
         face, in_doubt = self._db.execute("SELECT * FROM face").fetchone() or (0, False)
         self.face, self.cut_in_doubt = face, bool(in_doubt)
 
@@ -75,31 +80,28 @@ class DiskOutbox(Outbox):
 
     def put(self, outcome: Outcome) -> None:
         super().put(outcome)
-        self._save()
+        self._save("INSERT INTO waiting VALUES (?, ?, ?)", outcome[:3])
 
-    def clear(self) -> None:
-        super().clear()
-        self._save()
+    def clear(self, outcome: Outcome) -> None:
+        super().clear(outcome)
+        self._save("DELETE FROM waiting WHERE session = ? AND number = ?", outcome[:2])
 
-    def set_aside(self) -> None:
+    def set_aside(self, outcome: Outcome) -> None:
         """Pixels cannot be had again, so they stay behind as a file."""
-        if (outcome := self.waiting) and outcome.answer:
-            (self._folder / f"refused-{outcome.session}-{outcome.number}.npy").write_bytes(
-                outcome.answer
-            )
-        self.clear()
+        if outcome.answer:
+            name = f"refused-{outcome.session}-{outcome.number}.npy"
+            (self._folder / name).write_bytes(outcome.answer)
+        self.clear(outcome)
 
     def close(self) -> None:
         self._db.close()
 
-    def _save(self) -> None:
+    def _save(self, change: str = "", values: Sequence[Any] = ()) -> None:
         try:
-            with self._db:
+            with self._lock, self._db:
                 self._db.execute("DELETE FROM face")
                 self._db.execute("INSERT INTO face VALUES (?, ?)", (self.face, self.cut_in_doubt))
-                self._db.execute("DELETE FROM waiting")
-                if self.waiting:
-                    self._db.execute("INSERT INTO waiting VALUES (?, ?, ?)", self.waiting)
+                self._db.execute(change, values)
         except sqlite3.OperationalError as error:  # a full disk here is no reason to lose pixels
             log.warning(
                 "cannot write to %s (%s), so a result is in memory only", self._folder, error

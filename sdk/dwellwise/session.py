@@ -23,6 +23,7 @@ from dwellwise.wire.sessions import (
     Question,
     QuestionRecord,
     SessionInfo,
+    Timing,
 )
 from dwellwise.wire.targeted import Region
 from dwellwise.wire.workflow import AuditPage, AuditTile, IntervalCurves, Verdict
@@ -122,16 +123,31 @@ class Session:
     def delete(self) -> None:
         self.connection.request("DELETE", self.path)
 
-    def questions(self, wait: float = 10) -> Batch:
-        """The open questions, after waiting up to `wait` seconds for there to be any."""
-        return Batch.model_validate(self.connection.get(f"{self.path}/questions", wait=wait))
+    def questions(
+        self, wait: float = 10, after: int | None = None, until_cut: bool = False
+    ) -> Batch:
+        """The open questions, after waiting up to `wait` seconds for there to be any.
 
-    def answer(self, question: Question, pixels: np.ndarray) -> None:
-        self.send_answer(question.id, npy.dumps(pixels))
+        With `after`, only those with a higher id count. A due cut ends a wait `until_cut`.
+        """
+        query = {"wait": wait, "after": after, "until_cut": until_cut or None}
+        return Batch.model_validate(self.connection.get(f"{self.path}/questions", **query))
 
-    def send_answer(self, question_id: int, body: bytes) -> None:
+    def answer(
+        self, question: Question, pixels: np.ndarray, wait: float | None = None
+    ) -> Batch | None:
+        """With `wait`, the reply is what `questions(wait)` would give next, a request sooner."""
+        is_whole = question.mask is None or np.shape(pixels) != question.shape
+        body = npy.dumps(pixels if is_whole else np.asarray(pixels)[question.lit()])
+        return self.send_answer(question.id, body, wait=wait)
+
+    def send_answer(
+        self, question_id: int, body: bytes, timing: Timing | None = None, wait: float | None = None
+    ) -> Batch | None:
         """As `answer`, with the pixels already encoded as .npy."""
-        self.connection.put_npy(f"{self.path}/questions/{question_id}/answer", body)
+        path = f"{self.path}/questions/{question_id}/answer"
+        reply = self.connection.put_npy(path, body, wait=wait, **dict(timing or {}))
+        return Batch.model_validate_json(reply.content) if reply.content else None
 
     def claim(self, question_id: int, claim: Claim) -> None:
         """Fire only once this has returned."""
@@ -146,9 +162,13 @@ class Session:
 
     def answer_all(self, scan: Callable[[Question], np.ndarray]) -> Batch:
         """Play the microscope until the session ends or pauses, and return that last word."""
-        while (batch := self.questions()).state == "running":
+        batch = self.questions()
+        while batch.state == "running":
+            news = None
             for question in batch.questions:
-                self.answer(question, scan(question))
+                is_last = question is batch.questions[-1]
+                news = self.answer(question, scan(question), 10 if is_last else None)
+            batch = news or self.questions()
         return batch
 
     def history(self, slice: int | None = None) -> Iterator[QuestionRecord]:

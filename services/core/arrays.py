@@ -15,8 +15,13 @@ type Arrays = dict[str, np.ndarray]
 LARGEST_VALUE = 1e15  # its square still fits a float32
 
 
-def parse_npy(body: bytes, shape: tuple[int, int], what: str, kinds: str = "iuf") -> np.ndarray:
-    """Read a user's .npy bytes, checking the header before any memory is taken on its word."""
+def parse_npy(
+    body: bytes, shape: tuple[int, int], what: str, kinds: str = "iuf", lit: int | None = None
+) -> np.ndarray:
+    """Read a user's .npy bytes, checking the header before any memory is taken on its word.
+
+    With `lit`, a flat array of so many values will do too.
+    """
     stream = io.BytesIO(body)
     try:
         major, _ = npy_format.read_magic(stream)
@@ -28,14 +33,15 @@ def parse_npy(body: bytes, shape: tuple[int, int], what: str, kinds: str = "iuf"
         raise InvalidError(f"{what} holds pickled objects; send plain numbers")
     if dtype.kind not in kinds:
         raise InvalidError(f"{what} has dtype {dtype}; send an integer or float type")
-    if found != shape:
-        raise InvalidError(f"{what} has shape {found}, but {shape} is expected")
-    held, needed = len(body) - stream.tell(), math.prod(shape) * dtype.itemsize
+    if found not in (shape, (lit,)):
+        other = "" if lit is None else f", or ({lit},) for its lit pixels alone"
+        raise InvalidError(f"{what} has shape {found}, but {shape} is expected{other}")
+    held, needed = len(body) - stream.tell(), math.prod(found) * dtype.itemsize
     if held != needed:
         fault = "is truncated" if held < needed else "has trailing bytes"
         raise InvalidError(f"{what} {fault}: {held} bytes of data where its header says {needed}")
     flat = np.frombuffer(body, dtype, offset=stream.tell())
-    return flat.reshape(shape, order="F" if by_columns else "C")
+    return flat.reshape(found, order="F" if by_columns else "C")
 
 
 def require_finite(values: np.ndarray, what: str) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from services.core.geometry import Rect
+from services.core.geometry import Rect, bin_with
 
 BAND = 96  # rows at a time, so that the temporary arrays stay in the cache
 
@@ -12,6 +12,7 @@ class Canvas:
         self.window = window
         self.total = np.zeros(window.shape, np.float64)
         self.scans = np.zeros(window.shape, np.int32)
+        self._binned: dict[int, tuple[np.ndarray, float, np.ndarray]] = {}
 
     def add(
         self, rect: Rect, pixels: np.ndarray | None, scans: int, mask: np.ndarray | None
@@ -19,20 +20,32 @@ class Canvas:
         """Merge the mean of `scans` passes over `rect`. Without pixels, only count the dose."""
         if (shared := rect.overlap(self.window)) is None:
             return
+        self._binned.clear()
         source, target = shared.within(rect).area, shared.within(self.window).area
-        self.scans[target] += scans if mask is None else mask[source] * np.int32(scans)
-        if pixels is None:
-            return
         for top in range(0, shared.shape[0], BAND):
             rows = np.s_[top : top + BAND]
-            lit = pixels[source][rows]
-            if mask is not None:
-                lit = np.where(mask[source][rows], lit, 0)
-            self.total[target][rows] += lit.astype(np.float64) * scans
+            lit = ... if mask is None else mask[source][rows]
+            self.scans[target][rows][lit] += scans
+            if pixels is not None:
+                self.total[target][rows][lit] += pixels[source][rows][lit] * np.float64(scans)
+
+    def binned(self, cell: int) -> tuple[np.ndarray, float, np.ndarray]:
+        """Each cell's grey less a common level, that level, and the scans in each cell.
+
+        The level lets float32 hold a narrow range of large values.
+        """
+        if cell not in self._binned:
+            scans, grey = (bin_with(np.add, each, cell) for each in (self.scans, self.total))
+            grey /= np.maximum(scans, 1)
+            grey -= (level := float(grey.mean()))
+            self._binned[cell] = grey.astype(np.float32), level, scans
+        return self._binned[cell]
 
     def image(self, part: Rect | None = None) -> np.ndarray:
         """Float32, and 0 where nothing was scanned. `part` is counted from the window's corner."""
         area = part.area if part else ...
-        scans = np.maximum(self.scans[area], 1)
-        mean = self.total[area] / scans
-        return mean.astype(np.float32)
+        total, scans = self.total[area], self.scans[area]
+        mean = np.zeros(total.shape, np.float32)
+        for rows in (np.s_[top : top + BAND] for top in range(0, len(mean), BAND)):
+            np.divide(total[rows], np.maximum(scans[rows], 1), out=mean[rows], casting="same_kind")
+        return mean

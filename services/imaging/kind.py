@@ -1,11 +1,13 @@
 """Image sessions as a kind: their stored settings, their figures, and when one may resume."""
 
+import math
 from collections import Counter
 
 from dwellwise.wire.sessions import POLICY_OPTIONS, SessionSettings, Usage
 from models.sessions import SessionRow
 from services.core.errors import ConflictError
 from services.core.stored import as_stored
+from services.imaging.costs import measured, work_of
 from services.imaging.instrument.ownership import take_turn
 from services.numerics.policies.targeted.missed import missed_share
 from services.platform.storage.database import Transaction
@@ -22,12 +24,13 @@ def settings_of(row: SessionRow) -> SessionSettings:
 
 def usage_of(row: SessionRow, settings: SessionSettings) -> Usage:
     tally = Counter(row.tally)
-    instrument, done = settings.instrument, row.slices_done
-    pixels = done * instrument.height * instrument.width
+    real = measured(settings.instrument, tally)
+    instrument, done = real or settings.instrument, row.slices_done
+    frame = instrument.height, instrument.width
     cutting_s = min(done, row.slices - 1) * settings.cut_time_s
-    fired = tally["pixel_scans"] + tally["lost_pixel_scans"]
-    mean_scans = tally["pixel_scans_done"] / pixels if done else None
-    uniform_s = instrument.seconds(pixels * settings.full_scans, done)
+    waiting_s = tally["waiting_s"] if real else 0.0
+    mean_scans = tally["pixel_scans_done"] / (done * math.prod(frame)) if done else None
+    uniform_s = done * instrument.seconds(*instrument.work(frame, settings.full_scans))
     return Usage(
         questions=tally["questions"],
         lost_exposures=tally["lost_questions"],
@@ -35,11 +38,12 @@ def usage_of(row: SessionRow, settings: SessionSettings) -> Usage:
         mean_dwell_us=mean_scans and instrument.dwell_us(mean_scans),
         dwell_us=instrument.dwell_us(settings.full_scans),
         background_dwell_us=instrument.dwell_us(settings.background_scans),
-        instrument_s=instrument.seconds(fired, tally["questions"] + tally["lost_questions"])
-        + cutting_s,
+        instrument_s=instrument.seconds(*work_of(tally, "", "lost_")) + waiting_s + cutting_s,
+        is_measured=real is not None,
+        waiting_s=waiting_s,
         uniform_s=uniform_s + cutting_s,
-        would_save_s=uniform_s - tally["planned_s"] if "planned_s" in tally else None,
         saved_s=row.saved_s,
+        would_save_s=uniform_s - tally["planned_s"] if "planned_s" in tally else None,
     )
 
 

@@ -14,6 +14,7 @@ from models.sessions import PosteriorRow, SessionRow
 from services.core.arrays import pack
 from services.imaging import flaws
 from services.imaging.beliefs import belief_after
+from services.imaging.costs import review_costs
 from services.imaging.kind import usage_of
 from services.imaging.misses import book_misses
 from services.imaging.plans import Policies
@@ -26,7 +27,7 @@ from services.platform.storage.database import Transaction
 from services.platform.storage.store import Store, fetch
 from services.sessions.states import set_state, warn
 
-OPEN_SECTORS = 3  # one under the beam, one being scored, one waiting for either
+OPEN_SECTORS = 4  # their surveys keep the beam busy while the first is scored
 
 
 def add_sectors(db: Transaction, session: SessionRow, policy: Policy) -> None:
@@ -57,8 +58,7 @@ class Loop:
                     reaction = Reaction(db, due.session, self._settings, due.strays)
                 if reaction.surveys_anew:
                     return self._survey_anew(due, reaction)
-            self._take(due, reaction)
-        return True
+            return self._take(due, reaction)
 
     def _survey_anew(self, due: Due, reaction: Reaction) -> bool:
         if reaction.must_wait:
@@ -69,11 +69,17 @@ class Loop:
                 _open_sectors(db, session)
         return True
 
-    def _take(self, due: Due, reaction: Reaction | None) -> None:
+    def _take(self, due: Due, reaction: Reaction | None) -> bool:
         step = self._policies.step(due)
+        if step.debris and due.is_beam_busy and self._settings.instrument.confirms:
+            return False  # the sector may start again, and no question is ever withdrawn
         state = step.state if due.ordered is None else None  # an outdated one stays so
-        bundles = {"state": state, "carry": step.carry, "posterior": step.posterior}
-        packed = {name: pack(arrays) for name, arrays in bundles.items() if arrays is not None}
+        packed = {
+            role: self._situations.pack(due.sector.index, role, arrays)
+            for role, arrays in (("state", state), ("carried", step.carry))
+            if arrays is not None
+        }
+        packed |= {} if step.posterior is None else {"posterior": pack(step.posterior)}
         with self._store.db.write() as db:
             if session := _advanced(db, due):
                 if reaction:
@@ -82,9 +88,10 @@ class Loop:
                 if step.debris and flaws.restarts_for_debris(
                     db, session, sector, self._settings, step.debris
                 ):
-                    return
+                    return True
                 self._record(db, session, sector, due, step, packed)
                 self._propose(db, session, sector, due, step)
+        return True
 
     def _record(
         self,
@@ -97,12 +104,16 @@ class Loop:
     ) -> None:
         slice = session.slices_done
         here = {"session_id": session.id, "sector": sector.index}
-        for name, role, read_on in (("state", "state", slice), ("carry", "carried", slice + 1)):
-            if name in packed:
+        if "carried" in packed:  # sooner than at the last step, for which the cut waits
+            db.execute(delete(PolicyStateRow).filter_by(**here, slice=slice))
+        for role, read_on in (("state", slice), ("carried", slice + 1)):
+            if role in packed:
                 key = here | {"role": role, "slice": read_on}
                 db.execute(delete(PolicyStateRow).filter_by(**key))
-                db.add(PolicyStateRow(**key, version=self._policies.version, arrays=packed[name]))
+                db.add(PolicyStateRow(**key, version=self._policies.version, arrays=packed[role]))
         if "posterior" in packed:
+            if "carried" in packed:
+                db.execute(delete(PosteriorRow).filter_by(**here, slice=slice))
             db.add(
                 PosteriorRow(**here, slice=slice, round=sector.round, arrays=packed["posterior"])
             )
@@ -133,10 +144,12 @@ class Loop:
                 for question in issue(ask, session, sector, round, self._settings.instrument):
                     question.sweep, sweep = sweep, False
                     db.add(question)
+        if step.carry is not None:
+            sector.is_new_face = step.is_new_face
         if awaited or step.meanwhile:
             sector.turn = session.version
             return
-        sector.turn, sector.done, sector.is_new_face = None, True, step.is_new_face
+        sector.turn, sector.done = None, True
         _tidy_sector(db, session, sector)
         if not _open_sectors(db, session):
             _finish_slice(db, session, self._settings)
@@ -171,6 +184,7 @@ def _tidy_sector(db: Transaction, session: SessionRow, sector: SectorRow) -> Non
 
 def _finish_slice(db: Transaction, session: SessionRow, settings: SessionSettings) -> None:
     reason = flaws.judge_cut(db, session, settings)
+    review_costs(db, session, settings.instrument)
     session.slices_done += 1
     session.tally = session.tally | {"pixel_scans_done": session.tally.get("pixel_scans", 0)}
     usage = usage_of(session, settings)

@@ -11,6 +11,7 @@ from sqlalchemy import select
 from dwellwise.wire.sessions import SessionSettings
 from models.sessions import ChangeRow, SessionRow
 from services.core.stored import as_stored
+from services.imaging.costs import planned
 from services.imaging.setup import Setup
 from services.imaging.situations import Due
 from services.numerics.policies.base import Step
@@ -32,9 +33,14 @@ def plan_at(db: Transaction, session: SessionRow, slice: int) -> Plan:
     if change := db.scalar(query.order_by(ChangeRow.number.desc()).limit(1)):
         values = values | {"scorer": change.scorer, "always": change.always}
         scorer_id = change.scorer_id
-    if session.drift_px:
-        values = values | {"instrument": values["instrument"] | {"drift_px": session.drift_px}}
+    values = values | {"instrument": values["instrument"] | _learnt(session)}
     return Plan(as_stored(SessionSettings, values), scorer_id)
+
+
+def _learnt(session: SessionRow) -> dict[str, float]:
+    """Of the instrument. The other policies' strips and segments must keep their size."""
+    costs = planned(session.tally) if session.settings["policy"] == "targeted" else {}
+    return costs | ({"drift_px": session.drift_px} if session.drift_px else {})
 
 
 class Policies:
@@ -50,8 +56,9 @@ class Policies:
         situation = due.situation
         if due.ordered is not None:
             return top_up(self._plan.settings, situation, due.ordered)
-        has_drifted = due.session.drift_px > self._plan.settings.instrument.drift_px
-        if has_drifted or (due.session.changes and situation.slice != self._slice):
+        instrument = self._plan.settings.instrument
+        is_known = all(getattr(instrument, k) == v for k, v in _learnt(due.session).items())
+        if not is_known or (due.session.changes and situation.slice != self._slice):
             self._take_up(due.session, situation.slice)
         # What the old scorer believed, and how well it did, say nothing of the new one.
         return self._policy.step(

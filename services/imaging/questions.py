@@ -25,7 +25,7 @@ from services.sessions import answers
 UNANSWERED = ("open", "claimed")
 REPEATED = (
     *("session_id", "number", "slice", "sector", "round", "ask"),
-    *(*Rect._fields, "k", "scans", "mask_bits", "lit_pixels", "gain"),
+    *(*Rect._fields, "k", "scans", "mask_bits", "lit_pixels", "lines", "gain"),
 )
 # Built once, as it runs for every answer.
 _AWAITED = (
@@ -75,6 +75,7 @@ def issue(
             scans=scans,
             mask_bits=bits,
             lit_pixels=ask.pixel_scans // ask.scans,
+            lines=instrument.work(ask.rect.shape, scans, ask.mask).lines,
             gain=ask.gain,
         )
 
@@ -103,7 +104,21 @@ def mask_of(row: QuestionRow) -> np.ndarray | None:
 def pixels_of(row: QuestionRow, store: Store) -> np.ndarray:
     """Read-only."""
     assert row.blob is not None
-    return parse_npy(store.read(row.blob), Rect.of(row).shape, f"the stored answer {row.id}")
+    return spread(values_in(store.read(row.blob), row, f"the stored answer {row.id}"), row)
+
+
+def values_in(body: bytes, row: QuestionRow, what: str) -> np.ndarray:
+    """The whole rectangle, or under a mask perhaps only the lit pixels, in reading order."""
+    lit = None if row.mask_bits is None else row.lit_pixels
+    return parse_npy(body, Rect.of(row).shape, what, lit=lit)
+
+
+def spread(values: np.ndarray, row: QuestionRow) -> np.ndarray:
+    if values.ndim == 2:
+        return values
+    pixels = np.zeros(Rect.of(row).shape, values.dtype)
+    pixels[mask_of(row)] = values
+    return pixels
 
 
 def keep_at_hand(key: str, pixels: np.ndarray) -> None:

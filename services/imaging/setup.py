@@ -10,6 +10,8 @@ from services.numerics.dwell import in_scans
 from services.numerics.noise import paper_noise
 from services.numerics.policies.base import Policy
 from services.numerics.policies.catalogue import make_policy
+from services.numerics.policies.sectors import chosen_side
+from services.numerics.policies.targeted.policy import check_budget
 from services.numerics.scorers.base import Scorer
 from services.numerics.scorers.catalogue import builtin_scorer
 from services.specimens.stacks import Specimens
@@ -38,7 +40,9 @@ class Setup:
         settings = SessionRequest.model_validate(
             filled | _precautions(request, filled["full_scans"])
         )
+        settings = settings.model_copy(update={"tile_px": chosen_side(settings)})
         self.check_regions(settings)
+        check_budget(settings)
         _check_commands(settings)
         return settings, self.scorer_id(settings)
 

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache
 from sqlalchemy import bindparam, exists, select
 from sqlalchemy.orm import aliased
 
 from models.imaging import PolicyStateRow, QuestionRow, SectorRow
 from models.sessions import SessionRow
-from services.core.arrays import Arrays, unpack
+from services.core.arrays import Arrays, pack, unpack
 from services.core.canvas import Canvas
 from services.core.geometry import Rect
 from services.imaging.questions import (
@@ -21,9 +22,12 @@ from services.imaging.questions import (
 )
 from services.imaging.slices.merging import add_answer
 from services.numerics.policies.base import Answer, Ask, Situation
+from services.numerics.policies.watched import is_closed
 from services.numerics.registration import Shift, locate
 from services.platform.storage.database import Transaction
 from services.platform.storage.store import Store, fetch
+
+KEPT_BUNDLES = 8
 
 _SECTOR = aliased(SectorRow)
 _NEXT_SECTOR = (
@@ -71,6 +75,8 @@ class Due:
     ordered: list[Ask] | None
     """Every ask so far, if the sector's state is of another version than the policy reads."""
     strays: list[Stray]
+    is_beam_busy: bool
+    """Whether a pending ask is still unanswered."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +94,15 @@ class Situations:
         self._store, self._id, self._policy_version = store, session_id, policy_version
         self._drift_px = drift_px
         self._kept: dict[int, _Kept] = {}
+        self._packed = LRUCache[tuple[int, str], tuple[bytes, Arrays]](KEPT_BUNDLES)
+
+    def pack(self, sector: int, role: str, arrays: Arrays) -> bytes:
+        """They stay at hand, for as long as the store holds these bytes."""
+        self._packed[sector, role] = (
+            (packed := pack(arrays)),
+            {name: np.asarray(each) for name, each in arrays.items()},
+        )
+        return packed
 
     def is_due(self) -> bool:
         with self._store.db.read() as db:
@@ -131,23 +146,30 @@ class Situations:
                 frames.append(pixels := pixels_of(part, self._store))
                 if is_new and (stray := _register(kept.canvas, part, ask, pixels, drift_px)):
                     strays.append(stray)
-                add_answer(kept.canvas, place, part, place, pixels, ask.mask)
+                if not is_closed(state or {}) or not is_new:
+                    add_answer(kept.canvas, place, part, place, pixels, ask.mask)
             if is_new:
                 answered.append(parts)
-                answers.append(Answer(ask, _mean(frames, parts)))
+                shift = parts[0].shift_rows, parts[0].shift_columns
+                answers.append(Answer(ask, _mean(frames, parts), shift))
         self._kept[sector.index] = _Kept(slice, sector.round, kept.canvas, kept.carried)
         situation = Situation(
             *(slice, place, kept.canvas, answers, pending, state or {}, kept.carried),
             round=sector.round,
             tally=session.tally,
         )
-        return Due(session, sector, answered, situation, ordered if state is None else None, strays)
+        is_busy = any(row.status != "answered" for row in rows)
+        outdated = ordered if state is None else None
+        return Due(session, sector, answered, situation, outdated, strays, is_busy)
 
     def _saved(self, db: Transaction, sector: SectorRow, slice: int, role: str) -> Arrays | None:
         """None if it was saved under another version of the policy."""
         if (row := db.get(PolicyStateRow, (self._id, sector.index, slice, role))) is None:
             return {}
-        return unpack(row.arrays) if row.version == self._policy_version else None
+        if row.version != self._policy_version:
+            return None
+        packed, arrays = self._packed.get((sector.index, role), (b"", {}))
+        return arrays if packed == row.arrays else unpack(row.arrays)
 
 
 def _register(

@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from services.core.canvas import Canvas
 from services.core.geometry import Rect, bin_with, unbin
+from services.numerics import filters
 from services.numerics.scorers.views import CELL
 
 BIN = 4  # cells a side
@@ -34,15 +35,14 @@ def wholly(cells: np.ndarray) -> np.ndarray:
 
 def local_mean(values: np.ndarray, where: np.ndarray, side: int) -> np.ndarray:
     """Over a square around each bin, counting only the bins `where`. It is 0 if there are none."""
-    sums = ndimage.uniform_filter(values * where, side, axes=(-2, -1))
-    return sums / np.maximum(ndimage.uniform_filter(where.astype(np.float32), side), 1e-3)
+    planes = (values * where).reshape(-1, *where.shape)
+    sums = np.reshape([filters.box_mean(each, side) for each in planes], values.shape)
+    return sums / np.maximum(filters.box_mean(where.astype(np.float32), side), 1e-3)
 
 
 def slow_mean(values: np.ndarray, where: np.ndarray, sigma: float) -> np.ndarray:
     """The same under a Gaussian."""
-    sums, weight = ndimage.gaussian_filter(
-        np.array([values * where, where], np.float32), sigma, axes=(1, 2), truncate=3
-    )
+    sums, weight = (filters.gaussian(each.astype("f4"), sigma) for each in (values * where, where))
     return sums / np.maximum(weight, 1e-3)
 
 
@@ -59,17 +59,13 @@ def usual(energy: np.ndarray, where: np.ndarray) -> float:
 
 def interpolated(bins: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """A value for each cell, bilinearly."""
-    for axis in (1, 0):
-        place = np.clip((np.arange(shape[axis]) + 0.5) / BIN - 0.5, 0, bins.shape[axis] - 1)
-        before = place.astype(np.intp)
-        share = np.expand_dims((place - before).astype(np.float32), 1 - axis)
-        slope = np.diff(bins, axis=axis, append=np.float32(0))
-        bins = bins.take(before, axis) + slope.take(before, axis) * share
-    return bins
+    return filters.enlarged(bins.astype(np.float32), BIN)[: shape[0], : shape[1]]
 
 
 def areas(chosen: np.ndarray, fewest: int = 1) -> Iterator[np.ndarray]:
     """A mask for each connected part of `chosen` that holds so many bins or more."""
+    if not chosen.any():
+        return
     labels, _ = ndimage.label(chosen)
     for label in np.flatnonzero(np.bincount(labels.ravel())[1:] >= fewest):
         yield labels == label + 1
@@ -77,8 +73,7 @@ def areas(chosen: np.ndarray, fewest: int = 1) -> Iterator[np.ndarray]:
 
 def grown(chosen: np.ndarray, reach: int) -> np.ndarray:
     """Shrunk, if `reach` is negative. The array's own edge wears nothing away."""
-    spread = ndimage.maximum_filter if reach > 0 else ndimage.minimum_filter
-    return spread(chosen, 2 * abs(reach) + 1)
+    return filters.greatest(chosen, reach)
 
 
 def noise_variance(both: np.ndarray) -> np.ndarray:
@@ -88,10 +83,8 @@ def noise_variance(both: np.ndarray) -> np.ndarray:
 
 def of_canvas(canvas: Canvas) -> tuple[np.ndarray, np.ndarray]:
     """The halves, in detector units, and the bins that were scanned."""
-    scans = bin_with(np.add, canvas.scans, CELL)
-    cells = bin_with(np.add, canvas.total, CELL) / np.maximum(scans, 1)
-    cells -= (mean := float(cells.mean()))  # so that float32 holds a narrow range of large values
-    return halves(cells.astype(np.float32)) + np.float64(mean), wholly(scans > 0)
+    cells, mean, scans = canvas.binned(CELL)
+    return halves(cells) + np.float64(mean), wholly(scans > 0)
 
 
 def place(area: np.ndarray, sector: Rect) -> Rect:

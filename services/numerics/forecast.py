@@ -97,7 +97,7 @@ def _adaptive_rates(
     asks = [ask for run in runs[1:] for ask in run.asks]
     tally: Counter[str] = Counter()
     for run in runs[1:]:
-        tally.update(run.steps[-1].tally)
+        tally.update(run.tally)
     pixels, missed = (
         sum(sector.pixels for sector in sectors),
         missed_share(tally, settings.miss_rate),
@@ -128,7 +128,7 @@ class _Replay(NeuralScorer):
     def warm_up(self, shape: tuple[int, int]) -> None:
         pass
 
-    def examine(self, view: View, turn: int = 0) -> Reading:
+    def examine(self, view: View, turn: int = 0, where: np.ndarray | None = None) -> Reading:
         rows, columns = view.pixels.shape
         spare = [
             (0, max(want - have, 0))

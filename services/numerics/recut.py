@@ -10,12 +10,12 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import ndimage
 
 from services.core.canvas import Canvas
 from services.core.geometry import Rect, bin_mean, bin_with
 from services.numerics import bins
-from services.numerics.registration import busiest
+from services.numerics.registration import best_shift, busiest
 
 WINDOWS, SIDE = 3, 128  # along each axis, and pixels
 STEPS = 30  # in a standard deviation of the pixels
@@ -59,7 +59,7 @@ def change(before: Sample, after: Sample) -> tuple[float, float]:
     """The share of the detail's variance that is new, and its standard error."""
     if min(before.scans.shape[1:]) < 4 * SQUARE:
         return 0.0, np.inf
-    shift = _shift(before, after)
+    shift = best_shift(_weighted(before), _weighted(after), REACH_PX)
     pixels, scans = (
         ndimage.shift(each, (0, *shift), order=0) if shift.any() else each for each in before[1:]
     )
@@ -99,15 +99,6 @@ def _best_windows(canvas: Canvas) -> Iterator[Rect]:
         part = Rect(0, height, 0, width).moved(row * height, column * width)
         best = busiest(is_good[part.area], (side, side)).moved(part.top, part.a)
         yield Rect(*(SQUARE * edge for edge in best))
-
-
-def _shift(before: Sample, after: Sample) -> np.ndarray:
-    """The same for every window, to the nearest pixel."""
-    old, new = (fft.rfft2(_weighted(each)) for each in (before, after))
-    match = fft.irfft2((new * old.conj()).sum(0), before.scans.shape[1:])
-    steps = np.arange(-REACH_PX, REACH_PX + 1)
-    near = match[np.ix_(steps % match.shape[0], steps % match.shape[1])]
-    return steps[list(np.unravel_index(near.argmax(), near.shape))]
 
 
 def _weighted(sample: Sample) -> np.ndarray:

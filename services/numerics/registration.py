@@ -10,7 +10,8 @@ from services.core.geometry import Rect
 
 WINDOW = (256, 256)  # pixels; more adds time and no accuracy
 FEWEST_PIXELS = 256
-SURE = 4.0  # standard errors, which chance seldom reaches over a hundred candidate shifts
+SURE = 1.0  # standard errors; any more, and a faint rescan is left where it was aimed
+SURE_MATCH = 4.5  # which chance seldom reaches over a hundred candidate shifts
 SEARCHED_PX = 32  # beyond the drift that is allowed for
 SURE_AFAR = 6.0  # the same for thousands of them
 POOR_FIT = 0.4  # the share of a rescan's contrast that the image shows at its place
@@ -27,7 +28,20 @@ def busiest(lit: np.ndarray, shape: tuple[int, int]) -> Rect:
 
     corners = product(starts(lit.shape[0] - height, height), starts(lit.shape[1] - width, width))
     windows = [Rect(top, top + height, a, a + width) for top, a in corners]
-    return max(windows, key=lambda window: np.count_nonzero(lit[window.area][::4, ::4]))
+    coarse = lit[::4, ::4].copy()
+    return max(
+        windows, key=lambda each: np.count_nonzero(coarse[Rect(*(e // 4 for e in each)).area])
+    )
+
+
+def best_shift(before: np.ndarray, after: np.ndarray, reach: int) -> np.ndarray:
+    """The rows and columns by which a centred image has moved. A stack of them moves as one."""
+    height, width = shape = after.shape[-2:]
+    spectra = fft.rfft2(after) * fft.rfft2(before).conj()
+    match = fft.irfft2(spectra.reshape(-1, *spectra.shape[-2:]).sum(0), shape)
+    steps = np.arange(-reach, reach + 1)
+    near = match[np.ix_(steps % height, steps % width)]
+    return steps[list(np.unravel_index(near.argmax(), near.shape))]
 
 
 def find_shift(
@@ -55,6 +69,9 @@ def find_shift(
     aimed = Rect.whole(lit.shape).moved(reach, reach)
     found = Rect.whole(lit.shape).moved(int(row), int(column))
     shared = lit & seen[found.area]
+    old = _centred(known[found.area], shared)
+    if np.vdot(new, old) <= SURE_MATCH * np.linalg.norm(new * old):  # they share no structure
+        return 0, 0
     noise = np.mean((new - known[found.area]) ** 2, where=shared)
     shift = found.top - aimed.top, found.a - aimed.a
     pairs = lit & np.roll(lit, shift, (0, 1))

@@ -162,7 +162,7 @@ def test_a_full_disk_on_the_instrument_pc_loses_no_answer(tmp_path):
     with closing(DiskOutbox(tmp_path)) as outbox:
         outbox._db.execute("PRAGMA max_page_count=5")
         outbox.put(outcome := Outcome("session", 1, bytes(10**6)))
-        assert outbox.waiting == outcome
+        assert outbox.waiting == [outcome]
 
 
 def test_a_run_goes_on_only_with_the_instrument_as_it_was(client, bridge):

@@ -4,11 +4,12 @@ import asyncio
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import Query, Request
+from fastapi import Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from app.http.access import INSTRUMENT, OPERATORS, VIEWERS, allow, guarded_router
 from app.http.routes.common import (
+    LARGEST_INTEGER,
     TAKES_NPY,
     After,
     Limit,
@@ -18,11 +19,16 @@ from app.http.routes.common import (
     TheServices,
     read_array_body,
 )
-from dwellwise.wire.sessions import ENDED, Batch, Claim, CutReport, Failure, QuestionRecord
+from dwellwise.wire.sessions import ENDED, Batch, Claim, CutReport, Failure, QuestionRecord, Timing
 from services.core.geometry import Rect
 from services.platform import meters
 
 LOOK_AGAIN_S = 2  # in case another replica's signal got lost
+
+Later = Annotated[
+    int | None, Query(ge=0, le=LARGEST_INTEGER, description="List only questions with a higher id")
+]
+Seconds = Annotated[float | None, Query(ge=0, le=1e7, description="By the instrument's clock")]
 
 router = guarded_router(prefix="/sessions/{id}", tags=["questions"])
 
@@ -30,7 +36,11 @@ router = guarded_router(prefix="/sessions/{id}", tags=["questions"])
 @router.get("/questions")
 @allow(VIEWERS | INSTRUMENT, "session", is_exchange=True)
 async def open_questions(
-    id: str, services: TheServices, wait: Annotated[float, Query(ge=0, le=300)] = 0
+    id: str,
+    services: TheServices,
+    wait: Annotated[float, Query(ge=0, le=300)] = 0,
+    after: Later = None,
+    until_cut: Annotated[bool, Query(description="Stop waiting once a cut is due")] = False,
 ) -> Batch:
     """The unanswered questions, after waiting up to `wait` seconds for there to be any."""
     loop, news = asyncio.get_running_loop(), asyncio.Event()
@@ -39,11 +49,12 @@ async def open_questions(
     with services.signals.listening(id, lambda: loop.call_soon_threadsafe(news.set)):
         while True:
             news.clear()
-            batch = await run_in_threadpool(services.exchange.batch, id)
+            batch = await run_in_threadpool(services.exchange.batch, id, after or 0)
             is_our_wait &= batch.state == "running" and not batch.reason
             is_over = loop.time() >= deadline or services.signals.closed.is_set()
+            is_over |= until_cut and batch.is_cut_due
             if batch.questions or batch.state in ENDED or is_over:
-                if is_our_wait:
+                if is_our_wait and after is None:
                     meters.INSTRUMENT_WAIT.observe(loop.time() - began)
                 return batch
             with suppress(TimeoutError):
@@ -51,17 +62,37 @@ async def open_questions(
                     await news.wait()
 
 
-@router.put("/questions/{question}/answer", status_code=204, openapi_extra=TAKES_NPY)
+@router.put(
+    "/questions/{question}/answer",
+    status_code=204,
+    openapi_extra=TAKES_NPY,
+    responses={200: {"model": Batch, "description": "With `wait`: the next questions"}},
+)
 @allow(OPERATORS | INSTRUMENT, "session", is_exchange=True)
 async def answer_question(
-    id: str, question: Number, request: Request, services: TheServices
-) -> None:
-    """The rectangle's mean over `scans` passes. It is on disk by the time of the reply."""
+    id: str,
+    question: Number,
+    request: Request,
+    services: TheServices,
+    scan_s: Seconds = None,
+    waited_s: Seconds = None,
+    wait: Annotated[float | None, Query(ge=0, le=300)] = None,
+) -> Response:
+    """The rectangle's mean over `scans` passes, or under a mask its lit pixels alone.
+
+    It is on disk by the time of the reply. `scan_s` is how long the scan took, and `waited_s` how
+    long the instrument stood idle before it. With `wait`, the reply is that of `GET /questions`.
+    """
     asked = services.exchange.just_listed(id, question)
     asked = asked or await run_in_threadpool(services.exchange.question, id, question)
     body = await read_array_body(request, Rect.of(asked).shape)
-    if await run_in_threadpool(services.exchange.answer, asked, body):
+    timing = None if scan_s is None else Timing(scan_s=scan_s, waited_s=waited_s or 0)
+    if await run_in_threadpool(services.exchange.answer, asked, body, timing):
         services.supervisor.wake(id)
+    if wait is None:
+        return Response(status_code=204)
+    batch = await open_questions(id, services, wait)
+    return Response(batch.model_dump_json(), media_type="application/json")
 
 
 @router.put("/questions/{question}/claim", status_code=204)
@@ -88,7 +119,7 @@ def report_cut(id: str, slice: Number, body: CutReport, services: TheServices) -
 @router.get("/questions/{question}/answer", response_class=NpyResponse)
 @allow(VIEWERS, "session")
 def read_answer(id: str, question: Number, services: TheServices) -> NpyResponse:
-    """The answer, byte for byte as it was received."""
+    """The answer's values as they were received. Unlit pixels are not kept, and read 0."""
     return NpyResponse(services.exchange.stored_answer(id, question))
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from dwellwise.exposure import Exposure, Timing
+from dwellwise.exposure import Exposure, Limits
 from dwellwise.wire.base import Name, Nanometres, Reply, Request, Scans, Side
 
 INSTRUMENT_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
@@ -83,14 +83,14 @@ class Capabilities(Request):
 
     def split_scans(self, scans: int) -> list[int]:
         """The scan counts, largest first, of the commands that together give `scans`."""
-        return list(self._timing().split(scans))
+        return list(self._limits().split(scans))
 
     def exposure(self, scans: int) -> Exposure:
         """How one command gives `scans`, which must be a count that `split_scans` returns."""
-        return self._timing().exposure(scans)
+        return self._limits().exposure(scans)
 
-    def _timing(self) -> Timing:
-        return Timing(self.scan_time_ns, self.dwells_ns, self.max_dwell_ns, self.integration)
+    def _limits(self) -> Limits:
+        return Limits(self.scan_time_ns, self.dwells_ns, self.max_dwell_ns, self.integration)
 
     def declared(self) -> "Capabilities":
         """Without what a driver adds."""

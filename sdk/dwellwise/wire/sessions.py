@@ -76,6 +76,9 @@ class SessionSettings(TargetedOptions, IntervalOptions, SparseOptions):
     """Retry bad frames. Left out: if the instrument confirms, and is no faultless simulator."""
     grace_s: float = Field(GRACE_S, gt=0, le=1e5)
     """A scan or a cut may take this long, plus three times what it should."""
+    tile_px: int | None = Field(None, ge=256, le=4096)
+    """The longest side of the parts in which `targeted` and `uniform` acquire a frame. Left out:
+    2048, or 4096 if commands are slow."""
     on_debris: Reaction = "warn"
     on_unchanged: Reaction = "warn"
     on_misses: Literal["full_dose", "warn"] = "warn"
@@ -113,7 +116,7 @@ class SessionRequest(SessionSettings):
             raise ValueError("background_dwell_us is a setting of the targeted policy only")
         # A dwell time is checked once the instrument has turned it into scans.
         if not self.dwell_us and self.background_scans > self.full_scans:
-            raise ValueError("the background's dose is above the full dose")
+            raise ValueError("background_scans is above full_scans")
         if not self.dwell_us and (self.damage_limit_scans or self.full_scans) < self.full_scans:
             raise ValueError("damage_limit_scans is below full_scans")
         if self.check_frames and not (
@@ -137,6 +140,14 @@ class Failure(Claim):
 class CutReport(Claim):
     phase: Literal["begun", "done", "failed"]
     reason: str = Field("", max_length=2000, pattern=r"^[^\x00]*$")
+
+
+class Timing(Request):
+    """What an instrument's own clock says of one scan."""
+
+    scan_s: float = Field(ge=0, le=1e7)
+    waited_s: float = Field(0.0, ge=0, le=1e7)
+    """How long it had stood idle since its last scan, not counting a cut or a pause."""
 
 
 class Extension(Request):
@@ -254,6 +265,8 @@ class Batch(Reply):
     """The slice under the beam, if the instrument confirms its cuts."""
     cut: Cut | None = None
     """Set from the start of a cut until its end is confirmed."""
+    is_cut_due: bool = False
+    """Whether that slice is safe on disk, and another is wanted."""
     face: int | None = None
     """A bridged instrument's. If it ever falls, the server has forgotten cuts: touch nothing."""
 

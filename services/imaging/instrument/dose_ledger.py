@@ -78,5 +78,5 @@ def discard(db: Transaction, session: SessionRow, sector: int | None, why: str |
 
 
 def _count(session: SessionRow, row: QuestionRow, prefix: str, times: int) -> None:
-    scans = row.lit_pixels * row.scans
-    add_to_tally(session, {f"{prefix}questions": times, f"{prefix}pixel_scans": times * scans})
+    work = {"questions": 1, "pixel_scans": row.lit_pixels * row.scans, "lines": row.lines}
+    add_to_tally(session, {prefix + name: times * each for name, each in work.items()})

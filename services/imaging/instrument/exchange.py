@@ -5,12 +5,13 @@ from functools import lru_cache
 import numpy as np
 from sqlalchemy import select
 
-from dwellwise.wire.sessions import Batch, QuestionRecord, SessionSettings
+from dwellwise import npy
+from dwellwise.wire.sessions import Batch, QuestionRecord, SessionSettings, Timing
 from models.imaging import InstrumentRow, QuestionRow
 from models.sessions import EventRow, SessionRow
-from services.core.arrays import parse_npy, require_finite
+from services.core.arrays import require_finite
 from services.core.errors import ConflictError, NotFoundError, is_full
-from services.core.geometry import Rect
+from services.imaging.costs import timed
 from services.imaging.instrument.dose_ledger import book_answer, book_failure
 from services.imaging.instrument.inspection import Inspector
 from services.imaging.kind import IMAGE, settings_of
@@ -22,6 +23,8 @@ from services.imaging.questions import (
     mask_of,
     pixels_of,
     record_of,
+    spread,
+    values_in,
 )
 from services.numerics.guards import COPY, OUT_OF_FOCUS, Verdict
 from services.platform import meters
@@ -29,7 +32,7 @@ from services.platform.signals import Signals
 from services.platform.storage.database import Transaction
 from services.platform.storage.store import Store, fetch
 from services.sessions.answers import Answer, take_answer
-from services.sessions.states import pause_if_running
+from services.sessions.states import add_to_tally, pause_if_running
 
 LARGEST_BATCH = 256
 
@@ -41,18 +44,20 @@ class Exchange:
         self._settings = lru_cache(maxsize=64)(self._read_settings)  # they never change
         self._listed = lru_cache(maxsize=64)(lambda _: dict[int, QuestionRow]())
 
-    def batch(self, id: str) -> Batch:
+    def batch(self, id: str, after: int = 0) -> Batch:
         open_ones = select(QuestionRow).filter_by(session_id=id)
-        open_ones = open_ones.where(QuestionRow.status.in_(UNANSWERED))
+        open_ones = open_ones.where(QuestionRow.status.in_(UNANSWERED), QuestionRow.id > after)
         with self._store.db.read() as db:
             session = IMAGE.fetch(db, id)
             instrument = db.get(InstrumentRow, session.instrument) if session.instrument else None
             query = open_ones.order_by(QuestionRow.number).limit(LARGEST_BATCH)
             rows = db.scalars(query).all() if session.state == "running" else []
-        self._listed(id).clear()
+        if not after:
+            self._listed(id).clear()
         self._listed(id).update((row.id, row) for row in rows)
         face = instrument.face if instrument else None
-        listed = {"questions": [record_of(row) for row in rows], "face": face}
+        is_cut_due = session.state == "running" and session.surface == session.slices_done - 1
+        listed = {"questions": list(map(record_of, rows)), "face": face, "is_cut_due": is_cut_due}
         return Batch.model_validate(vars(session) | listed)
 
     def history(self, id: str, slice: int | None, after: int, limit: int) -> list[QuestionRecord]:
@@ -73,14 +78,15 @@ class Exchange:
         return self._listed(id).pop(question_id, None)
 
     def stored_answer(self, id: str, question_id: int) -> bytes:
-        if (key := self.question(id, question_id).blob) is None:
+        if (row := self.question(id, question_id)).blob is None:
             raise NotFoundError(f"question {question_id} has no answer")
-        return self._store.read(key)
+        values = values_in(body := self._store.read(row.blob), row, "the stored answer")
+        return body if values.ndim == 2 else npy.dumps(spread(values, row))
 
-    def answer(self, question: QuestionRow, body: bytes) -> bool:
+    def answer(self, question: QuestionRow, body: bytes, timing: Timing | None = None) -> bool:
         """Returns once the answer is on disk, in any state, and says if the loop should look."""
         id = question.session_id
-        frame = _Frame(self._store, self._inspector, self._settings(id), question, body)
+        frame = _Frame(self._store, self._inspector, self._settings(id), question, body, timing)
         try:
             if not take_answer(self._store, question, frame):
                 return True
@@ -112,13 +118,16 @@ class _Frame(Answer[QuestionRow]):
         settings: SessionSettings,
         question: QuestionRow,
         body: bytes,
+        timing: Timing | None,
     ) -> None:
         self._store, self._inspector, self._settings = store, inspector, settings
-        self.body, self.folder = body, str(question.slice)
-        self._pixels = parse_npy(body, Rect.of(question).shape, "the answer")
-        self._mask = mask_of(question)
+        self._sent, self._timing, self.folder = body, timing, str(question.slice)
+        self._mask, values = mask_of(question), values_in(body, question, "the answer")
         self._lit = ... if self._mask is None else self._mask
-        require_finite(self._pixels[self._lit], "the answer")
+        values = values[self._lit] if values.ndim == 2 else values
+        require_finite(values, "the answer")
+        self.body = body if self._mask is None else npy.dumps(values)
+        self._pixels = spread(values, question)
 
     def prepare(self, question: QuestionRow) -> None:
         self._verdict = self._inspector.inspect(question, self._pixels, self._mask, self._settings)
@@ -131,6 +140,8 @@ class _Frame(Answer[QuestionRow]):
             raise ConflictError(f"the cut to slice {question.slice} is not confirmed")
         question.blob = key
         keep_at_hand(key, self._pixels)
+        if self._timing:
+            add_to_tally(session, timed(question, self._timing, self._settings.instrument))
         if question.status in UNANSWERED:
             _judge(db, session, question, self._verdict, self._settings)
         # Waking the loop for every answer of a round would double the time that each takes.
@@ -138,6 +149,9 @@ class _Frame(Answer[QuestionRow]):
         self.is_news = question.status != "answered" or not more
 
     def repeats(self, question: QuestionRow) -> bool:
+        assert question.blob
+        if self._mask is not None:  # release 0.1.0 stored the unlit pixels too
+            self._store.mend(question.blob, self._sent)
         earlier = pixels_of(question, self._store)
         return np.array_equal(earlier[self._lit], self._pixels[self._lit])
 

@@ -8,7 +8,7 @@ from dwellwise.driver import Driver, DriverSettings
 from dwellwise.hardware import Hardware
 from dwellwise.outbox import Outbox
 from dwellwise.wire.instruments import Simulated
-from dwellwise.wire.sessions import Batch, Claim, CutReport, Failure, SessionSettings
+from dwellwise.wire.sessions import Batch, Claim, CutReport, Failure, SessionSettings, Timing
 from services.core.errors import RefusalError
 from services.imaging.instrument.exchange import Exchange
 from services.imaging.instrument.handshake import Fence, Handshake
@@ -51,7 +51,8 @@ class Runners:
 
             def step() -> bool:
                 try:
-                    return bool(driver.step(id, stated, wait_s=0).questions)
+                    batch = driver.step(id, stated, wait_s=0)
+                    return bool(batch.questions) or batch.is_cut_due
                 except DwellwiseError:  # a pause or an ending overtook the batch
                     return False
 
@@ -70,14 +71,15 @@ class _Link:
         self._exchange, self._handshake = exchange, handshake
         self._id, self._wake_loop = id, wake_loop
 
-    def questions(self, wait: float) -> Batch:
-        return self._exchange.batch(self._id)
+    def questions(self, wait: float, after: int | None = None, until_cut: bool = False) -> Batch:
+        return self._exchange.batch(self._id, after or 0)
 
     def claim(self, question_id: int, claim: Claim) -> None:
         with _as_over_http():
             self._handshake.claim(self._id, question_id, claim)
 
-    def send_answer(self, question_id: int, body: bytes) -> None:
+    def send_answer(self, question_id: int, body: bytes, timing: Timing | None) -> None:
+        """The simulator takes no real time, so its timing is left out."""
         if self._exchange.answer(self._exchange.question(self._id, question_id), body):
             self._wake_loop()
 

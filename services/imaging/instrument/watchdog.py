@@ -56,7 +56,8 @@ def _patience_s(row: SessionRow) -> float:
     if row.cut:  # the instrument's own deadline comes first
         return cut_deadline_s(settings.cut_time_s, 2 * settings.grace_s)
     instrument = settings.instrument
-    longest_s = instrument.seconds(instrument.height * instrument.width * settings.full_scans, 1)
+    frame = instrument.height, instrument.width
+    longest_s = instrument.seconds(*instrument.work(frame, settings.full_scans))
     if row.surface is None:  # a plain script cuts without a word
         longest_s += settings.cut_time_s
     return deadline_s(longest_s, STALL_GRACES * settings.grace_s)

@@ -8,6 +8,7 @@ step.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -19,6 +20,7 @@ from services.core.geometry import Rect
 from services.numerics.debris import Changes
 
 SERVER_S = 0.01  # what a question costs in waiting for the server, beside the instrument's time
+READING_S = 1e-7  # and what it costs to score a pixel, on two cores
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Ask:
     mask: np.ndarray | None = None
     gain: float | None = None
 
-    @property
+    @cached_property
     def pixel_scans(self) -> int:
         lit = self.rect.pixels if self.mask is None else int(np.count_nonzero(self.mask))
         return lit * self.scans
@@ -45,6 +47,8 @@ class Answer:
     ask: Ask
     pixels: np.ndarray
     """Outside the ask's mask these may hold anything."""
+    shift: tuple[int, int] | None = None
+    """How many rows and columns from its aim it landed, if it was registered."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +84,7 @@ class Step:
     """Scanned while the next step computes, and handed to the step after it."""
     state: Arrays = field(default_factory=dict)
     carry: Arrays | None = None
-    """For the next slice; the last one given on this slice counts."""
+    """For the next slice, and given once. No question may follow but those that are pending."""
     posterior: Arrays | None = None
     """Holds `posteriors.maps.to_arrays`, and whatever else the policy wants on record."""
     scores: Sequence[float | None] = ()
@@ -90,9 +94,9 @@ class Step:
     """Figures that the loop sums over the session."""
     debris: Rect | None = None
     """Where in the frame the tissue has just been hidden. The loop may then drop the step and start
-    the sector again, so no question may be pending."""
+    the sector again."""
     is_new_face: bool | None = None
-    """On a sector's last step, if its pixels tell."""
+    """With the `carry`, if the sector's pixels tell."""
 
 
 class Policy(Protocol):

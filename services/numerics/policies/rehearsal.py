@@ -36,6 +36,17 @@ class Rehearsed:
         return next((step.carry for step in self.steps[::-1] if step.carry is not None), None)
 
     @property
+    def posterior(self) -> Arrays | None:
+        return next((step.posterior for step in self.steps[::-1] if step.posterior), None)
+
+    @property
+    def tally(self) -> Counter[str]:
+        sums = Counter[str]()
+        for step in self.steps:
+            sums.update(step.tally)
+        return sums
+
+    @property
     def warnings(self) -> list[str]:
         return [warning for step in self.steps for warning in step.warnings]
 
@@ -47,7 +58,7 @@ def rehearse(policy: Policy, scan: Scan, slices: int) -> Iterator[Rehearsed]:
         for sector in policy.sectors:
             before = carried.get(sector, {})
             result = rehearse_sector(policy.step, scan, index, sector, before, tally)
-            tally.update(result.steps[-1].tally)
+            tally.update(result.tally)
             carried[sector] = result.carry or {}
             yield result
 

@@ -11,28 +11,31 @@ from services.numerics.policies.base import Policy, Situation, Step
 
 PREFIX = "face."
 """Of the arrays that it adds to what the policy carries."""
+CARRIED = "face.is_carried"
 
 
 def face_only(carried: Arrays) -> Arrays:
     return {name: each for name, each in carried.items() if name.startswith(PREFIX)}
 
 
-class Watched:
-    """The policy must give its `carry`, if any, on a sector's last step."""
+def is_closed(state: Arrays) -> bool:
+    """Whether the sector has given its `carry`, and so looks at its canvas no more."""
+    return CARRIED in state
 
+
+class Watched:
     def __init__(self, policy: Policy) -> None:
         self._policy, self.version, self.sectors = policy, policy.version, policy.sectors
 
     def step(self, situation: Situation) -> Step:
         last = {name.removeprefix(PREFIX): v for name, v in face_only(situation.carried).items()}
         own = {k: v for k, v in situation.carried.items() if not k.startswith(PREFIX)}
-        changes = (
-            _changes(last, situation) if situation.round == 1 and not situation.pending else None
-        )
+        changes = _changes(last, situation) if situation.round == 1 else None
         step = self._policy.step(replace(situation, carried=own, changes=changes))
         if changes and changes.hidden.any():
             step = replace(step, debris=bins.place(changes.hidden, situation.sector))
-        if step.asks or step.meanwhile or situation.pending:
+        is_open = step.asks or step.meanwhile or situation.pending
+        if step.carry is None and (is_open or is_closed(situation.state)):
             return step
         kept: Arrays = recut.sample(situation.canvas)._asdict()
         if face := debris.face_of(*bins.of_canvas(situation.canvas)):
@@ -41,7 +44,8 @@ class Watched:
             before = recut.Sample(*(last[name] for name in recut.Sample._fields))
             after = recut.sample(situation.canvas, before.windows)
             step = replace(step, is_new_face=recut.is_new_face(before, after))
-        return replace(step, carry=(step.carry or {}) | {PREFIX + k: v for k, v in kept.items()})
+        carry = (step.carry or {}) | {PREFIX + name: each for name, each in kept.items()}
+        return replace(step, carry=carry, state=step.state | {CARRIED: np.array(True)})
 
 
 def _changes(last: Arrays, situation: Situation) -> debris.Changes | None:

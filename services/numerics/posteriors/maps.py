@@ -23,6 +23,10 @@ def dequantise(codes: np.ndarray) -> np.ndarray:
 PROBABILITIES = special.expit(dequantise(np.arange(256).astype(np.int8)))
 
 
+def probabilities(codes: np.ndarray) -> np.ndarray:
+    return PROBABILITIES.take(codes.view(np.uint8))
+
+
 def census(codes: np.ndarray) -> np.ndarray:
     """The share of the area at each of `PROBABILITIES`."""
     return np.bincount(codes.view(np.uint8).ravel(), minlength=256) / codes.size
@@ -34,4 +38,4 @@ def to_arrays(log_odds: np.ndarray, cell: int) -> Arrays:
 
 
 def probability(posterior: Mapping[str, np.ndarray], shape: tuple[int, int]) -> np.ndarray:
-    return unbin(PROBABILITIES[posterior["map"]], int(posterior["cell"]), shape)
+    return unbin(probabilities(posterior["map"]), int(posterior["cell"]), shape)

@@ -18,11 +18,12 @@ from services.numerics.scorers.base import TARGET, UNKNOWN, TrainingSet
 from services.numerics.scorers.crops import Crops
 from services.numerics.scorers.descent import descend
 from services.numerics.scorers.folds import assign_folds
-from services.numerics.scorers.neural import networks_of, run_network
+from services.numerics.scorers.neural import networks_of
 from services.numerics.scorers.novelty import Novelty
 from services.numerics.scorers.shading import Shading, evened
 from services.numerics.scorers.texture import Texture
 from services.numerics.scorers.views import CELL, View, measure_levels
+from services.numerics.scorers.windows import run_network
 
 THREADS = 2
 FOLDS = 5  # the first is held out

@@ -19,12 +19,11 @@ from services.numerics.scorers.base import TrainingSet
 from services.numerics.scorers.novelty import Novelty
 from services.numerics.scorers.shading import evened
 from services.numerics.scorers.texture import Texture
-from services.numerics.scorers.views import UNSEEN, View
+from services.numerics.scorers.views import View
+from services.numerics.scorers.windows import run_network, warm_up
 lazy from services.numerics.scorers.crossfit import crossfit
 
 WINDOW = 128  # cells a side, around a small place
-
-_forward = jax.jit(unet.forward)
 
 
 class Reading(NamedTuple):
@@ -32,17 +31,6 @@ class Reading(NamedTuple):
     """Log-odds, for each cell."""
     strangeness: Callable[[], np.ndarray]
     """Gives it for each bin. Above 0, that is stranger than anything in the training slices."""
-
-
-def run_network(weights: unet.Weights, view: View, mirror: int = 0) -> tuple[np.ndarray, ...]:
-    """The raw scores and the features. `mirror`'s two lowest bits say which ways to flip."""
-    flip = np.s_[:: -1 if mirror & 1 else 1, :: -1 if mirror & 2 else 1]
-    rows, columns = view.pixels.shape
-    spare = [(0, -side % unet.STRIDE) for side in (rows, columns)]
-    noise = np.sqrt(np.minimum(view.variance, UNSEEN))
-    inputs = (np.pad(each, spare, "symmetric")[flip][None] for each in (view.pixels, noise))
-    scores, features = (np.asarray(each)[0][flip] for each in _forward(weights, *inputs))
-    return scores[:rows, :columns], features
 
 
 def networks_of(arrays: Arrays) -> list[unet.Weights]:
@@ -124,23 +112,21 @@ class NeuralScorer:
 
     def warm_up(self, shape: tuple[int, int]) -> None:
         """Compile for views of this shape, before the beam is waiting."""
-        for sides in (shape, np.minimum(shape, WINDOW).tolist()):
-            padded = (side + -side % unet.STRIDE for side in sides)
-            spec = jax.ShapeDtypeStruct((1, *padded), "float32")
-            _forward.lower(self.networks[0], spec, spec).compile()
+        for sides in (shape, tuple(np.minimum(shape, WINDOW).tolist())):
+            warm_up(self.networks[0], sides)
 
     def read(self, view: View, turn: int = 0) -> np.ndarray:
         """Each cell's log-odds of being a target."""
         return self.examine(view, turn).targets
 
-    def examine(self, view: View, turn: int = 0) -> Reading:
-        """The same, with how strange the tissue is.
+    def examine(self, view: View, turn: int = 0, where: np.ndarray | None = None) -> Reading:
+        """The same, with how strange the tissue is. Far from the cells `where`, it may give NaN.
 
         Successive turns use another mirror image or network, so that a target which one reading
         overlooks still has its chance with the next.
         """
         turns, network = divmod(turn, len(self.networks))
-        run = partial(run_network, self.networks[network], mirror=turns + network)
+        run = partial(run_network, self.networks[network], mirror=turns + network, where=where)
         even = evened(view)
         raw, features = run(even if self.novelty else view)
         if not self.novelty and _is_shaded(view, even):

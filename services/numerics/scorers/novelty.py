@@ -7,12 +7,13 @@ second, small one learns to tell the training tissue from made-up foreign patche
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 from scipy import ndimage
 lazy from sklearn.exceptions import ConvergenceWarning
 lazy from sklearn.neural_network import MLPClassifier
+
+from services.numerics.filters import box_mean
 
 CONTEXTS = (3, 7)  # squares a side
 HIDDEN, EPOCHS = 96, 8
@@ -63,16 +64,14 @@ class Novelty:
         flat = features.reshape(-1, features.shape[-1])
         layers = zip(np.split(self.inner[:-1], len(CONTEXTS)), CONTEXTS, strict=True)
         parts = (
-            _in_context((flat @ each).reshape(*features.shape[:2], -1), side)
+            box_mean((flat @ each.astype(np.float32)).reshape(*features.shape[:2], -1), side)
             for each, side in layers
         )
-        hidden = np.maximum(sum(parts) + self.inner[-1], 0)
-        return (hidden @ self.outer[:-1] + self.outer[-1])[..., 0]
+        hidden = np.maximum(sum(parts) + self.inner[-1].astype(np.float32), 0)
+        return (hidden @ self.outer[:-1].astype(np.float32) + self.outer[-1])[..., 0]
 
 
 def _in_context(features: np.ndarray, side: int) -> np.ndarray:
-    """A uniform filter over rows and columns. SciPy's is slow on so many layers."""
-    rows, columns, _ = features.shape
-    wide = np.pad(features, [(side // 2, side // 2)] * 2 + [(0, 0)], "symmetric")
-    wide = reduce(np.add, (wide[at : at + rows] for at in range(side)))
-    return reduce(np.add, (wide[:, at : at + columns] for at in range(side))) / np.float32(side**2)
+    return np.dstack(
+        [box_mean(each, side) for each in np.dsplit(features, 2)]
+    )  # 128 layers at most

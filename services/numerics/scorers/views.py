@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from services.core.canvas import Canvas
-from services.core.geometry import bin_mean, bin_with
+from services.core.geometry import bin_mean
 
 CELL = 2  # pixels a side
 UNSEEN = 1e4  # the variance of a cell that no scan has reached
@@ -46,7 +46,7 @@ def measure_levels(image: np.ndarray, scans: int, lit: np.ndarray | None = None)
     """From an image that got `scans` wherever it is `lit`. A blank image has no contrast."""
     share = 1.0 if lit is None else float(lit.mean())
     mean = float(np.mean(image, dtype=np.float64, where=True if lit is None else lit))
-    centred = (image - mean).astype(np.float32)
+    centred = (image - mean).astype(np.float32, copy=False)
     if lit is not None:
         centred[~lit] = 0
     contrast = (max(row_covariance(bin_mean(centred, CELL)), 0) / share) ** 0.5
@@ -59,8 +59,9 @@ def measure_levels(image: np.ndarray, scans: int, lit: np.ndarray | None = None)
 
 
 def view_of(canvas: Canvas, levels: Levels) -> View:
-    scans = bin_with(np.add, canvas.scans, CELL)
-    seen, weight = scans > 0, np.maximum(scans, 1).astype(np.float32)
-    grey = (bin_with(np.add, canvas.total, CELL) / weight - levels.mean).astype(np.float32)
-    variance = np.where(seen, max(levels.noise, 1e-3) ** 2 / weight, np.float32(UNSEEN))
-    return View(grey * seen / levels.contrast, variance)
+    grey, level, scans = canvas.binned(CELL)
+    pixels = (grey + np.float32(level - levels.mean)) / np.float32(levels.contrast)
+    variance = np.float32(max(levels.noise, 1e-3) ** 2) / np.maximum(scans, 1).astype(np.float32)
+    if not scans.all():
+        pixels[scans == 0], variance[scans == 0] = 0, UNSEEN
+    return View(pixels, variance)

@@ -55,11 +55,11 @@ class Run:
         self.debris = [each.slice for each in self.slices if any(s.debris for s in each.steps)]
         tally = Counter()
         for each in self.slices:
-            tally.update(each.steps[-1].tally)
+            tally.update(each.tally)
         self.share = missed_share(tally, request.miss_rate)
 
     def doubt(self, slice):
-        return unbin(self.slices[slice].steps[-1].posterior["doubt"], 8, FRAME.shape)
+        return unbin(self.slices[slice].posterior["doubt"], 8, FRAME.shape)
 
     def said(self, slice):
         return " ".join(self.slices[slice].warnings)
@@ -74,7 +74,7 @@ def test_a_clean_block_raises_no_doubt(seed):
     run = Run(seed=seed)
     assert all((run.doubt(n) == Doubt.FAMILIAR).mean() > 0.99 for n in range(SLICES))
     assert run.debris == []
-    assert [each.steps[-1].is_new_face for each in run.slices] == [None, True, True, True]
+    assert [any(step.is_new_face for step in each.steps) for each in run.slices] == [0, 1, 1, 1]
     assert run.share.low <= run.missed <= run.share.high < 0.15
     assert not run.share.flagged
 

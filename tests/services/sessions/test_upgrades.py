@@ -54,7 +54,7 @@ def test_sessions_outlive_a_change_of_defaults_limits_and_fields(own, store):
     with store.db.read() as db:
         stored = db.get(SessionRow, image.id).settings
     assert not {"miss_rate", "strip_px", "scanned_share"} & stored.keys()
-    assert image.info().settings.keys() == SessionRequest.model_fields.keys()
+    assert image.info().settings.keys() == SessionSettings.model_fields.keys()
 
     with store.db.write() as db:  # as if a release with other defaults and limits had made them
         for row in db.scalars(select(SessionRow)):

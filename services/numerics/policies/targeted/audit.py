@@ -40,12 +40,9 @@ class Patches:
         self._side = layout.grid * math.ceil(PATCH_PX / CELL / layout.grid)
         self.pixels = (self._side * CELL) ** 2
 
-    def sums(self, cells: np.ndarray) -> np.ndarray:
-        rows, columns = (np.arange(0, length, self._side) for length in self._shape)
-        return np.add.reduceat(np.add.reduceat(cells, columns, 1, np.float32), rows, 0)
-
-    def sums_of_bins(self, values: np.ndarray) -> np.ndarray:
-        rows, columns = (np.arange(0, length, self._side) // bins.BIN for length in self._shape)
+    def sums(self, values: np.ndarray, cells: int = 1) -> np.ndarray:
+        """Of values that each stand for so many cells a side."""
+        rows, columns = (np.arange(0, length, self._side) // cells for length in self._shape)
         return np.add.reduceat(np.add.reduceat(values, columns, 1, np.float32), rows, 0)
 
     def are_cheap(self, count: int) -> bool:
@@ -84,10 +81,10 @@ def suspicion(layout: Layout, view: View, p: np.ndarray, doubt: np.ndarray) -> n
     rank = np.searchsorted(np.quantile(grey, np.linspace(0, 1, 21)[1:-1]), grey)
     targets = np.bincount(rank.ravel(), bin_mean(p, bins.BIN).ravel()) + 1e-6
     alike = (targets / np.maximum(np.bincount(rank.ravel()), 1))[rank].astype(np.float32)
-    alike = patches.sums_of_bins(alike) ** 2
+    alike = patches.sums(alike, bins.BIN) ** 2
     troubled = bins.grown(doubt > Doubt.FEATURELESS, 6)
     weight = np.select([doubt == Doubt.FEATURELESS, troubled], [FEATURELESS, TROUBLED], 1) * seen
-    return (alike / alike.mean() + FLOOR) * patches.sums_of_bins(weight)
+    return (alike / alike.mean() + FLOOR) * patches.sums(weight, bins.BIN)
 
 
 def as_shares(values: np.ndarray, skipped: np.ndarray) -> np.ndarray:
@@ -110,15 +107,19 @@ def draw(
 
 def account(
     patches: Patches, p: np.ndarray, covered: np.ndarray, state: Arrays
-) -> dict[str, float]:
-    """A finished sector's terms of the sums that `missed_share` reads, in cells."""
+) -> tuple[dict[str, float], np.ndarray]:
+    """A finished sector's terms of the sums that `missed_share` reads, in cells, and its finds."""
     seen, weights = patches.sums(p), state["weights"]
     weighted = seen * np.maximum(weights - 1, 0)  # a drawn patch's own targets were not missed
-    targets = float(p.sum(where=covered))
-    elsewhere = float(patches.sums(p * ~covered)[~state["skipped"]].sum())
-    troubled = bins.in_cells(state["doubt"] > Doubt.FEATURELESS, p.shape)
-    held = bins.in_cells(state["doubt"] == Doubt.VANISHED, p.shape)
-    rescued = float(p.sum(where=held & (p > SURE)))
+    uncovered = patches.sums(p * ~covered)
+    targets, elsewhere = float((p * covered).sum()), float(uncovered[~state["skipped"]].sum())
+
+    def within(area: np.ndarray) -> np.ndarray:
+        return p[bins.in_cells(area, p.shape)] if area.any() else p[:0]
+
+    held = within(state["doubt"] == Doubt.VANISHED)
+    rescued = float(held[held > SURE].sum())
+    finds = (seen * CELL**2 >= FIND_PX) & (weights > 0)
     return {
         "adapted_sectors": 1,
         "adapted_targets": targets,
@@ -126,11 +127,11 @@ def account(
         "expected_elsewhere": elsewhere,
         "expected_skipped": float(state["expected_skipped"]),
         "doubted": EDGE_DOUBT * elsewhere,
-        "troubled": 0.1 * float(p.sum(where=troubled)),
+        "troubled": 0.1 * float(within(state["doubt"] > Doubt.FEATURELESS).sum()),
         "rescued_targets": rescued if rescued * CELL**2 >= FIND_PX else 0.0,
         "audit_patches": int(np.count_nonzero(weights)),
         "audit_reach": float(state["suspected"][weights > 0].sum()) * CELL**2 / USUAL_FIND_PX,
-        "audit_finds": ndimage.label((seen * CELL**2 >= FIND_PX) & (weights > 0))[1],
+        "audit_finds": ndimage.label(finds)[1],
         "audit_sum": float(weighted.sum()),
         "audit_variance": float((weighted * seen * weights).sum()),
-    }
+    }, finds

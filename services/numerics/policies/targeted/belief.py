@@ -16,10 +16,14 @@ THIN = 0.35  # the most `Link.change` between slices on which no target ends at 
 NOTHING = -12.0  # log-odds
 
 
-def current_view(
-    situation: Situation, state: Arrays, drift_px: int
+def own_view(situation: Situation, state: Arrays) -> View:
+    return view_of(situation.canvas, Levels(*state["levels"].tolist()))
+
+
+def linked(
+    situation: Situation, state: Arrays, view: View, drift_px: int
 ) -> tuple[View, memory.Link | None]:
-    view = view_of(situation.canvas, Levels(*state["levels"].tolist()))
+    """The view with the last slice's pixels in it."""
     if "pixels" not in situation.carried:
         return view, None
     steady = bins.in_cells(state["ground"] == Doubt.FAMILIAR, view.pixels.shape)
@@ -31,14 +35,28 @@ def current_view(
     return memory.with_last_pixels(view, situation.carried, link, steady), link
 
 
-def believe(scorer: NeuralScorer, situation: Situation, state: Arrays, drift_px: int) -> Arrays:
-    """The entries of `state` that a new reading changes; `log_odds` holds the posterior's codes."""
-    view, link = current_view(situation, state, drift_px)
+def believe(
+    scorer: NeuralScorer,
+    situation: Situation,
+    state: Arrays,
+    view: View,
+    drift_px: int,
+    where: np.ndarray | None,
+) -> tuple[Arrays, View]:
+    """The entries of `state` that a new reading changes, and the view that it read.
+
+    `log_odds` holds the posterior's codes. Unless the tissue is in doubt, only the surroundings
+    of the cells `where` are read.
+    """
+    view, link = linked(situation, state, view, drift_px)
     readings, ground = int(state.get("readings", 0)), state["ground"]
-    log_odds, strangeness = scorer.examine(view, turn=situation.slice + readings)
+    strange = Doubt.UNFAMILIAR, Doubt.COVERED
+    is_in_doubt = not readings or state["odd"].any() or np.isin(state["doubt"], strange).any()
+    where = None if is_in_doubt else where
+    log_odds, strangeness = scorer.examine(view, situation.slice + readings, where)
     last = situation.carried.get("doubt", np.zeros_like(ground))
     found = odd = np.zeros(ground.shape, bool)
-    if not readings or state["odd"].any() or (state["doubt"] > Doubt.CHANGED).any():
+    if is_in_doubt:
         found, odd = doubt.unfamiliar(strangeness(), view, ground, last)
     now = ground.copy()
     for area in bins.areas(found):
@@ -52,16 +70,19 @@ def believe(scorer: NeuralScorer, situation: Situation, state: Arrays, drift_px:
             lost |= state.get("doubt", ground) == Doubt.VANISHED
             now[lost & ~np.isin(now, doubt.FULLY_DOSED)] = Doubt.VANISHED
         # What is dosed anyway needs no memory, and only its own pixels can say what is there.
-        is_dosed = bins.in_cells(np.isin(now, doubt.FULLY_DOSED), log_odds.shape)
-        log_odds = np.where(is_dosed, log_odds, memory.with_last_posterior(log_odds, before, link))
+        own, log_odds = log_odds, memory.with_last_posterior(log_odds, before, link)
+        if (is_dosed := np.isin(now, doubt.FULLY_DOSED)).any():
+            np.copyto(log_odds, own, where=bins.in_cells(is_dosed, own.shape))
         kept["link"] = np.array([link.rows, link.columns, link.change])
+    if where is not None and (is_unread := np.isnan(log_odds)).any():
+        log_odds = np.where(is_unread, maps.dequantise(state["log_odds"]), log_odds)
     for area in bins.areas(now == Doubt.FEATURELESS):
         inside = bins.in_cells(bins.grown(area, -2), log_odds.shape)
         if np.count_nonzero(inside & (log_odds > 0)) > 0.02 * np.count_nonzero(inside):
             now[area] = Doubt.FAMILIAR  # large targets may be flat too
         else:
             log_odds[inside & (log_odds < 0)] = NOTHING
-    return kept | {"log_odds": maps.quantise(log_odds)}
+    return kept | {"log_odds": maps.quantise(log_odds)}, view
 
 
 def audited(scorer: NeuralScorer, view: View, state: Arrays, places: list[Rect]) -> np.ndarray:

@@ -79,6 +79,8 @@ def clipped(canvas: Canvas, instrument: Capabilities) -> np.ndarray:
     scanned = canvas.scans[:: bins.BIN_PX, :: bins.BIN_PX] > 0
     if instrument.detector_range is None:
         return np.zeros_like(scanned)
-    image, (low, high) = canvas.image(), instrument.detector_range
-    shares = [bin_mean(each, bins.BIN_PX) for each in (image <= low, image >= high)]
+    # Every second row and column tells it as well.
+    total, scans = canvas.total[::2, ::2], canvas.scans[::2, ::2]
+    low, high = (scans * np.float64(end) for end in instrument.detector_range)
+    shares = [bin_mean(each, bins.BIN_PX // 2) for each in (total <= low, total >= high)]
     return scanned & (bins.local_mean(np.array(shares), scanned, 5).max(0) > CLIPPED)

@@ -7,9 +7,14 @@ import numpy as np
 from services.numerics.policies.targeted.pricing import Price
 
 # Shares of the full dose. More rungs fit the dose to the posterior, but each costs a command.
-LADDERS = ((1,), (0.15, 1), (0.1, 0.5, 1), (0.03, 0.13, 0.5, 1), (0.025, 0.07, 0.2, 0.5, 1))
-# A rung also gives the scorer another look, which repays most of its command.
-RUNG_PRICE = 0.2
+LADDERS = (
+    (1,),
+    (0.15, 1),
+    (0.5, 1),
+    (0.1, 0.5, 1),
+    (0.03, 0.13, 0.5, 1),
+    (0.025, 0.07, 0.2, 0.5, 1),
+)
 FEWEST_TO_REGISTER = 5  # scans
 
 
@@ -21,21 +26,23 @@ def rungs(shares: tuple[float, ...], survey: int, full: int) -> np.ndarray:
 
 
 def choose_ladder(
-    census: np.ndarray, price: Price, survey: int, overhead: float, drifts: bool
+    census: np.ndarray, price: Price, survey: int, overhead: float, drifts: bool, is_ahead: bool
 ) -> np.ndarray:
-    """`overhead` is a command's cost in scans of the whole sector."""
+    """`overhead` is a rung's cost in scans of the whole sector."""
     # A rung of a few scans is too faint to register, and would mislead the later ones.
     least = survey + FEWEST_TO_REGISTER * drifts
-    ladders = [rungs(shares, survey, price.full_scans) for shares in LADDERS]
-    ladders = [each for each in ladders if len(each) <= 2 or each[1] >= least]
-    return min(
-        ladders, key=lambda doses: price.cost(census, doses) + RUNG_PRICE * overhead * len(doses)
-    )
+    ladders = [
+        rungs(shares, survey, price.full_scans)
+        for shares in LADDERS
+        if 0.5 in shares or not is_ahead
+    ]
+    ladders = [each for each in ladders if len(each) <= 2 + is_ahead or each[1] >= least]
+    return min(ladders, key=lambda doses: price.cost(census, doses) + overhead * len(doses))
 
 
 def worth_climbing(p: np.ndarray, dose: np.ndarray, steps: np.ndarray, price: Price) -> np.ndarray:
     """The cells that gain from the first of the remaining steps, alone or with those after it."""
     doses, extra = np.arange(price.full_scans + 1)[:, None], np.cumsum(steps)
     saved = price.loss(doses) - price.loss(doses + extra)
-    threshold = np.where(doses + extra <= price.full_scans, extra / saved, np.inf).min(1)
-    return p > threshold.astype(np.float32)[dose]
+    threshold = np.where(doses + extra <= price.full_scans, extra / np.maximum(saved, 1e-9), np.inf)
+    return p > threshold.min(1).astype(np.float32).take(dose)

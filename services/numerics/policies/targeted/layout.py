@@ -7,6 +7,7 @@ import numpy as np
 from dwellwise.wire.sessions import SessionSettings
 from dwellwise.wire.targeted import Region
 from services.core.geometry import Rect, bin_with, rectangles, unbin
+from services.numerics import filters
 from services.numerics.policies.base import Ask
 from services.numerics.scorers.views import CELL
 
@@ -75,16 +76,7 @@ class Layout:
 
 
 def with_margin(p: np.ndarray, margin_px: int) -> np.ndarray:
-    """A maximum filter, by shifts that double: SciPy's takes ten times as long."""
-    reach, covered = math.ceil(margin_px / CELL), 0
-    while step := min(covered + 1, reach - covered):
-        for _ in range(2):  # the rows, and then the columns
-            wider = p.copy("K")
-            np.maximum(wider[step:], p[:-step], out=wider[step:])
-            np.maximum(wider[:-step], p[step:], out=wider[:-step])
-            p = wider.T
-        covered += step
-    return p
+    return filters.greatest(p, math.ceil(margin_px / CELL))
 
 
 def _coarser(rect: Rect, cell: int) -> Rect:

@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft, ndimage
 
 from services.core.arrays import Arrays
+from services.core.geometry import Rect
 from services.numerics.policies.targeted.layout import with_margin
 from services.numerics.posteriors import maps
+from services.numerics.registration import best_shift
 from services.numerics.scorers.views import CELL, UNSEEN, View, row_covariance
 
 PIXEL_STEPS = 24  # in a unit of contrast
+MATCHED = 768  # cells a side
 PULL = 0.6
 GROWTH_PX = 4
 FLOOR = -8.0  # log-odds
@@ -45,8 +47,14 @@ def link(carried: Arrays, survey: View, drift_px: int, steady: np.ndarray) -> Li
     if not steady.any():
         return Link(rows, columns, 2.0)
     difference = survey.pixels - _shifted(before, rows, columns, 0)
-    difference = (difference - difference.mean(where=steady)) * steady
-    return Link(rows, columns, max(row_covariance(difference), 0.0) / float(steady.mean()))
+    difference = (
+        difference - (difference * steady).sum() / np.float32(np.count_nonzero(steady))
+    ) * steady
+    return Link(
+        rows,
+        columns,
+        max(row_covariance(difference), 0.0) / (np.count_nonzero(steady) / steady.size),
+    )
 
 
 def with_last_pixels(view: View, carried: Arrays, link: Link, steady: np.ndarray) -> View:
@@ -78,13 +86,18 @@ def with_last_posterior(log_odds: np.ndarray, before: np.ndarray, link: Link) ->
     return log_odds + weight * (np.clip(log_odds, before, ceiling) - log_odds)
 
 
-def _offset(before: np.ndarray, after: np.ndarray, reach: int) -> tuple[int, int]:
-    match = fft.irfft2(fft.rfft2(after) * fft.rfft2(before).conj(), after.shape)
-    steps = np.arange(-reach, reach + 1)
-    near = match[np.ix_(steps % match.shape[0], steps % match.shape[1])]
-    row, column = np.unravel_index(near.argmax(), near.shape)
-    return int(steps[row]), int(steps[column])
+def _offset(before: np.ndarray, after: np.ndarray, reach: int) -> list[int]:
+    """By the middle of the sector, which tells it as well as the whole."""
+    middle = tuple(
+        slice(max(side - MATCHED, 0) // 2, (side + MATCHED) // 2) for side in after.shape
+    )
+    return best_shift(before[middle], after[middle], reach).tolist()
 
 
 def _shifted(cells: np.ndarray, rows: int, columns: int, fill: int) -> np.ndarray:
-    return ndimage.shift(cells, (rows, columns), order=0, cval=fill) if rows or columns else cells
+    if not (rows or columns):
+        return cells
+    moved, whole = np.full_like(cells, fill), Rect.whole(cells.shape)
+    if shared := whole.moved(rows, columns).overlap(whole):
+        moved[shared.area] = cells[shared.moved(-rows, -columns).area]
+    return moved

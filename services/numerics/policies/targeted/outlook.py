@@ -8,11 +8,15 @@ import numpy as np
 from dwellwise.wire.sessions import SessionSettings
 from services.core.arrays import Arrays
 from services.core.geometry import Rect
+from services.numerics.policies.base import READING_S, SERVER_S
 from services.numerics.policies.targeted.ladder import LADDERS, choose_ladder, rungs
 from services.numerics.policies.targeted.pricing import BOX_POWER, MASK_POWER, Price, choose_price
 from services.numerics.scorers.views import CELL
 
 MEMORY = 0.75  # how much of the outlook survives each slice
+LOOK_SAVES = 0.1  # of a thin slice's cost
+AHEAD_WASTES = 0.05  # likewise
+LOOKING_RUNG = 0.2  # of a command; the look that it gives the scorer repays the rest
 SURVEY_NOISE = 1.2  # of a cell, in units of contrast
 
 
@@ -49,7 +53,10 @@ class Terms:
     def __init__(self, settings: SessionSettings, sector: Rect, outlook: Outlook) -> None:
         self._settings, self._outlook = settings, outlook
         instrument = settings.instrument
-        self.overhead = instrument.seconds(0, 1) / instrument.seconds(sector.pixels, 0)
+        # A command under a mask has about as many runs as the sector has lines, or more.
+        lines = sector.shape[0] if instrument.masks else 0
+        self._scan_s = instrument.seconds(sector.pixels, 0)
+        self.overhead = instrument.seconds(0, 1, lines) / self._scan_s
         self.allowance = allowance(settings)
         # Before the first slice, guess that a top-up takes twice the targets' area.
         self.cost = outlook.cost or settings.full_scans / 15 + 5 * self.overhead
@@ -64,6 +71,21 @@ class Terms:
             return self._outlook.cost < 0.9 * uniform
         return self.overhead < 0.05 * uniform
 
+    def reading_pays(self, readings: int, change: float) -> bool:
+        """Whether one more reading of the sector saves more time than it takes."""
+        instrument = self._settings.instrument
+        # The more the last slice has told, the less is left for a look to tell.
+        share = LOOK_SAVES * (1 + 4 * min(change, 1)) / readings
+        return share * instrument.seconds(self.cost, 0) > READING_S
+
+    def scanning_ahead_pays(self, change: float) -> bool:
+        """Whether it hides more of the wait for a reading than its wrong guesses cost."""
+        settings = self._settings
+        wasted_s = (
+            AHEAD_WASTES * (1 + 4 * min(change, 1)) * settings.instrument.seconds(self.cost, 0)
+        )
+        return settings.instrument.masks and not settings.time_budget_h and wasted_s < READING_S
+
     def survey_scans(self) -> int:
         settings, outlook = self._settings, self._outlook
         # What the scorer needs, which is more where the last slice is no help.
@@ -75,7 +97,7 @@ class Terms:
             settings.instrument.split_scans(max(round(scans), 1))[0], settings.background_scans
         )
 
-    def doses_and_price(self, survey: int) -> tuple[np.ndarray, Price]:
+    def doses_and_price(self, survey: int, is_ahead: bool) -> tuple[np.ndarray, Price]:
         settings, census = self._settings, self._outlook.census
         doses = rungs(LADDERS[-2], survey, settings.full_scans)
 
@@ -87,7 +109,10 @@ class Terms:
             # Most of what boxes cost is their corners and commands, which no pixel's dose explains.
             return doses, priced(doses, 0.7 * self.cost)
         price, drifts = priced(doses, len(doses) * self.overhead), settings.instrument.drift_px > 0
-        doses = choose_ladder(census, price, survey, self.overhead, drifts)
+        rung = self.overhead + SERVER_S / self._scan_s
+        if self.reading_pays(1, self._outlook.change):
+            rung = LOOKING_RUNG * self.overhead
+        doses = choose_ladder(census, price, survey, rung, drifts, is_ahead)
         return doses, priced(doses, len(doses) * self.overhead)
 
 

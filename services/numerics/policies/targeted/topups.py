@@ -38,13 +38,19 @@ class TopUps:
     """The ladder, from the survey's dose to the full one."""
     rung: int
     instrument: Capabilities
+    may_look: bool
+    """Whether there is time to score again before the last top-up."""
+    ahead: np.ndarray | None
+    """The cells that have had the top rung already."""
+    overhead: float
+    """A command's cost, in scans of the whole sector."""
 
     def _commandable(self, scans: int) -> int:
         """Leaves out a last few scans that would take the instrument a command of their own."""
         sums = np.cumsum(self.instrument.split_scans(scans) if scans else [0])
         return int(sums[sums >= 0.98 * scans][0])
 
-    def masks(self, price: Price, forced: np.ndarray) -> Round:
+    def masks(self, price: Price, forced: np.ndarray, is_doubted: bool) -> Round:
         """Climb to the next look. From half the dose up, more scans tell the scorer no more."""
         dose, steps, asks = self.dose, np.diff(self.doses), list[Ask]()
         for rung in range(self.rung, len(steps)):
@@ -52,9 +58,19 @@ class TopUps:
             cells = (
                 worth_climbing(self.p, dose, steps[rung:], price) | forced
             ) & self.layout.allowed
+            if self.ahead is not None and rung == len(steps) - 1:
+                # Drift must not carry the top rung onto a pixel a second time.
+                cells &= ~with_margin(self.ahead, 2 * self.instrument.drift_px)
+                saved = self.p[cells] * (
+                    price.loss(dose[cells]) - price.loss(dose[cells] + steps[-1])
+                )
+                is_owed = is_doubted or (forced & cells).any()
+                if not is_owed and (saved - steps[-1]).sum() < self.overhead * cells.size:
+                    break
             asks += self.layout.asks(cells, LOOK if is_look else TOP_UP, int(steps[rung]))
             # Scoring between the first look and the last would gain less than it takes.
-            if asks and is_look and (rung == 0 or 2 * self.doses[rung + 2] >= price.full_scans):
+            is_telling = is_look and (rung == 0 or 2 * self.doses[rung + 2] >= price.full_scans)
+            if asks and is_telling and self.may_look:
                 return Round(asks, rung + 1)
             dose = dose + cells * dose.dtype.type(steps[rung])
         return Round(asks, None)

@@ -10,7 +10,7 @@ from services.core.arrays import Arrays
 from services.numerics.policies.base import Situation, Step
 from services.numerics.policies.targeted import doubt
 from services.numerics.policies.targeted.flats import Detail, clipped
-from services.numerics.policies.targeted.layout import Layout
+from services.numerics.policies.targeted.layout import Layout, with_margin
 from services.numerics.policies.targeted.pricing import OVER_BUDGET
 from services.numerics.policies.targeted.topups import TOP_UP
 
@@ -47,6 +47,8 @@ class Unread:
 
     def close(self, state: Arrays) -> Step:
         situation, shown = self.situation, state["doubt"]
+        if situation.pending:
+            return Step(state=state | {"is_unread": np.array(True)})
         said = doubt.warnings(shown, situation.carried.get("doubt"), situation.sector)
         is_doubted = "is_blank" in state and (shown > Doubt.FEATURELESS).any()
         if is_doubted and self._is_resin():
@@ -66,10 +68,15 @@ class Unread:
             (state["doubt"] == Doubt.FEATURELESS).any(),
             self.settings.full_scans - survey,
         )
-        if is_empty:
-            asks = self.layout.asks(self.layout.required, TOP_UP, rest)
-        else:
-            asks = self.layout.asks(self.layout.allowed, TOP_UP, int(min(rest, room)))
+        layout, asks = self.layout, []
+        cells = layout.required if is_empty else layout.allowed
+        if (ahead := self.situation.state.get("ahead")) is not None:
+            clear = ~with_margin(ahead, 2 * self.settings.instrument.drift_px)
+            asks, rest = (
+                layout.asks(cells & clear, TOP_UP, top := self.settings.full_scans // 2),
+                rest - top,
+            )
+        asks += layout.asks(cells, TOP_UP, rest if is_empty else int(min(rest, room)))
         step = (
             Step(asks, state=state | {"is_unread": np.array(True)}) if asks else self.close(state)
         )

@@ -15,9 +15,10 @@ from services.core.geometry import Rect
 from services.numerics.debris import Changes
 from services.numerics.policies.base import Situation, Step
 from services.numerics.policies.rehearsal import rehearse_sector
-from services.numerics.policies.targeted.adaptive import Adaptive
+from services.numerics.policies.targeted.adaptive import adaptive_step
 from services.numerics.policies.targeted.topups import SURVEY, TOP_UP
 from services.numerics.policies.targeted.trust import Trust
+from services.numerics.policies.targeted.work import Work
 from services.numerics.posteriors import maps
 from services.numerics.scorers.neural import NeuralScorer
 from services.numerics.scorers.views import CELL, measure_levels, view_of
@@ -33,10 +34,10 @@ def whole_step(
     is_check: bool,
 ) -> Step:
     """A survey of its own costs a command, and is the one way to measure a single scan's noise."""
-    adaptive, full = Adaptive(settings, scorer, replace(situation, state={})), settings.full_scans
-    layout, state = adaptive.layout, dict(situation.state)
+    work, full = Work(settings, scorer, replace(situation, state={})), settings.full_scans
+    layout, state = work.layout, dict(situation.state)
     if not state:
-        first = adaptive.terms.survey_scans() if with_survey else full
+        first = work.terms.survey_scans() if with_survey else full
         asks = layout.asks(layout.allowed, SURVEY if with_survey else TOP_UP, first)
         return Step(asks, state={"whole": np.array(first), "is_check": np.array(is_check)})
     image, first = situation.canvas.image(), int(state["whole"])
@@ -56,10 +57,11 @@ def whole_step(
 
     def step(rehearsed: Situation) -> Step:
         changes = Changes(*state["changes"]) if "changes" in state else None
-        return Adaptive(settings, scorer, replace(rehearsed, changes=changes)).step()
+        return adaptive_step(Work(settings, scorer, replace(rehearsed, changes=changes)))
 
-    rehearsal = rehearse_sector(step, scan, situation.slice, situation.sector, situation.carried)
-    carry, rehearsed = rehearsal.carry or {}, rehearsal.steps[-1].posterior or {}
+    place = situation.slice, situation.sector
+    rehearsal = rehearse_sector(step, scan, *place, situation.carried, situation.tally)
+    carry, rehearsed = rehearsal.carry or {}, rehearsal.posterior or {}
     if "map" not in rehearsed:  # the scorer is no use here
         return Step(carry=carry, posterior=rehearsed, warnings=rehearsal.warnings)
     view = view_of(situation.canvas, levels._replace(noise=sigma / levels.contrast))
@@ -73,7 +75,7 @@ def whole_step(
         tally = {"covered_targets": float(targets.sum()) - missed, "expected_elsewhere": missed}
         tally["planned_s"] = sum(ask.seconds(settings.instrument) for ask in rehearsal.asks)
     kept = posterior | {"planned": planned.astype(np.uint16), "doubt": rehearsed["doubt"]}
-    trust, warnings = adaptive.trust, []
+    trust, warnings = work.trust, []
     if is_check:
         tally["checks"] = 1
         share = missed / max(float(targets.sum()), FEWEST_TARGETS)
