@@ -133,7 +133,8 @@ def _plan(work: Work, top_ups: TopUps, price: Price) -> Round:
     if instrument.masks:
         return top_ups.masks(price, forced, bool(np.isin(state["doubt"], doubt.FULLY_DOSED).any()))
     command_s = instrument.seconds(0, 1, BOX_LINES) + SERVER_S / 2  # boxes go in batches
-    return top_ups.boxes(price, forced, command_s / instrument.seconds(1, 0))
+    overhead_px = command_s / instrument.seconds(1, 0)
+    return top_ups.boxes(price, forced, overhead_px, work.settings.miss_rate)
 
 
 def _with_audit(work: Work, round: Round, top_ups: TopUps, price: Price) -> Round:

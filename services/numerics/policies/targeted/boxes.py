@@ -54,6 +54,13 @@ class BoxPlanner:
             waiting.append(self._one_box(Rect(top, bottom, a, b), max(box.scans, near.scans)))
         return [box for box in waiting + placed if box.gain > -self._overhead]
 
+    def dropped(self, boxes: list[Box]) -> np.ndarray:
+        """The cells that are worth more dose, but were not worth a command."""
+        left = self._need > 0
+        for box in boxes:
+            left[box.rect.area] = False
+        return left
+
     def _plan(self, region: Rect) -> list[Box]:
         if (limit := self._best[region.area].sum() - self._overhead) <= 0:
             return []

@@ -17,6 +17,7 @@ MEMORY = 0.75  # how much of the outlook survives each slice
 LOOK_SAVES = 0.1  # of a thin slice's cost
 AHEAD_WASTES = 0.05  # likewise
 LOOKING_RUNG = 0.2  # of a command; the look that it gives the scorer repays the rest
+MASK_SURVEY, BOX_SURVEY = 0.045, 0.5  # of a slice's cost
 SURVEY_NOISE = 1.2  # of a cell, in units of contrast
 
 
@@ -68,7 +69,10 @@ class Terms:
         if uniform > self.allowance:
             return True
         if self._outlook.cost:
-            return self._outlook.cost < 0.9 * uniform
+            return (
+                self._outlook.cost + READING_S / self._settings.instrument.seconds(1, 0)
+                < 0.9 * uniform
+            )
         return self.overhead < 0.05 * uniform
 
     def reading_pays(self, readings: int, change: float) -> bool:
@@ -91,7 +95,7 @@ class Terms:
         # What the scorer needs, which is more where the last slice is no help.
         needed = (outlook.noise / CELL / SURVEY_NOISE * (1 + 0.4 * min(outlook.change, 1))) ** 2
         # What the slice can afford. A box drawn wrong costs a command to mend; a mask does not.
-        afforded = self.cost * (0.055 if settings.instrument.masks else 0.3)
+        afforded = self.cost * (MASK_SURVEY if settings.instrument.masks else BOX_SURVEY)
         scans = min(math.sqrt(needed * afforded), settings.full_scans / 4, self.allowance / 4)
         return max(
             settings.instrument.split_scans(max(round(scans), 1))[0], settings.background_scans

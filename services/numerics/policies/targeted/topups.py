@@ -1,9 +1,11 @@
 """The next round's questions, for either kind of instrument."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from dwellwise.wire.instruments import Capabilities
 from services.core.geometry import bin_mean, bin_with
@@ -14,6 +16,10 @@ from services.numerics.policies.targeted.layout import Layout, with_margin
 from services.numerics.policies.targeted.pricing import Price
 
 SURVEY, LOOK, TOP_UP, AUDIT = 1, 2, 3, 4  # the question types, k
+SMALL_PX = 60, 800  # a likely target of such an area counts as one of the larger size
+MOST_RAISES = 6
+DROPPED = 2.5  # the error that targets without a box may add, as a multiple of `miss_rate`
+FEWEST_TARGETS = 8000  # pixels; in an emptier sector, the scorer's faint doubts are no share
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,9 @@ class TopUps:
             dose = dose + cells * dose.dtype.type(steps[rung])
         return Round(asks, None)
 
-    def boxes(self, price: Price, forced: np.ndarray, overhead_px: float) -> Round:
+    def boxes(
+        self, price: Price, forced: np.ndarray, overhead_px: float, miss_rate: float
+    ) -> Round:
         """Boxes around what is sure, and a look at what is not; then what those have shown.
 
         `overhead_px` is a command's cost in scans of one pixel.
@@ -83,6 +91,7 @@ class TopUps:
         layout, full, survey = self.layout, price.full_scans, int(self.doses[0])
         look = self._commandable(full // 10)
         p = bin_mean(self.p, layout.grid)
+        worth = _with_small_ones_weighty(p, layout.block_pixels)
         reach_px = 2 * self.instrument.drift_px  # between two boxes
         dose = with_margin(np.where(layout.allowed & ~forced, self.dose, full), reach_px)
         dose = bin_with(np.maximum, dose, layout.grid)
@@ -95,7 +104,15 @@ class TopUps:
         commands = len(self.instrument.split_scans(int(steps[-1])))
         overhead = commands * overhead_px / layout.block_pixels
         asks = [] if self.rung else layout.asks(forced, TOP_UP, full - survey)
-        for box in BoxPlanner(p, dose, steps, price, overhead).plan(layout.blocks(reach_px)):
+        # The price knows nothing of commands, so it rises until they cost few targets their dose.
+        for _ in range(MOST_RAISES if price.keeps_quality and not self.rung else 1):
+            planner = BoxPlanner(worth, dose, steps, price, overhead)
+            boxes = planner.plan(layout.blocks(reach_px))
+            dropped = p[planner.dropped(boxes)].sum() * math.sqrt(full / survey)
+            if dropped <= DROPPED * miss_rate * max(p.sum(), FEWEST_TARGETS / layout.block_pixels):
+                break
+            price = price.scaled(2)
+        for box in boxes:
             chance = min(1.2 * float(p[box.rect.area].max()), 1)
             later = overhead + box.rect.pixels * (box.scans - look)
             if self.rung == 0 and 0 < look <= box.scans and chance * later <= later - overhead:
@@ -107,3 +124,12 @@ class TopUps:
         # The beam stays busy with the top-ups while the looks are scored.
         looks = [ask for ask in asks if ask.k == LOOK]
         return Round(looks, 1, [ask for ask in asks if ask.k != LOOK])
+
+
+def _with_small_ones_weighty(p: np.ndarray, block_pixels: int) -> np.ndarray:
+    """A small target is worth a command, although its pixels alone would not repay one."""
+    labels, _ = ndimage.label(p > 0.3)
+    areas = np.bincount(labels.ravel(), p.ravel()) * block_pixels
+    areas[0] = 0
+    weights = np.where(areas > SMALL_PX[0], SMALL_PX[1] / np.clip(areas, *SMALL_PX), 1)
+    return p * weights.astype(np.float32)[labels]

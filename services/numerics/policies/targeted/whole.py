@@ -6,6 +6,7 @@ rehearsed on the full-dose image with noise put back in, which keeps the sector'
 and shows what would have been skipped.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -13,17 +14,18 @@ import numpy as np
 from dwellwise.wire.sessions import SessionSettings
 from services.core.geometry import Rect
 from services.numerics.debris import Changes
-from services.numerics.policies.base import Situation, Step
+from services.numerics.policies.base import READING_S, Situation, Step
 from services.numerics.policies.rehearsal import rehearse_sector
 from services.numerics.policies.targeted.adaptive import adaptive_step
-from services.numerics.policies.targeted.topups import SURVEY, TOP_UP
+from services.numerics.policies.targeted.topups import FEWEST_TARGETS, SURVEY, TOP_UP
 from services.numerics.policies.targeted.trust import Trust
 from services.numerics.policies.targeted.work import Work
 from services.numerics.posteriors import maps
 from services.numerics.scorers.neural import NeuralScorer
 from services.numerics.scorers.views import CELL, measure_levels, view_of
 
-FEWEST_TARGETS = 2000  # cells; in an emptier sector, the scorer's faint doubts are no share
+REHEARSAL_S = 4 * READING_S  # for a pixel
+MOST_WAIT = 0.015  # the share of the time that rehearsals may take, where nobody asked for them
 
 
 def whole_step(
@@ -40,6 +42,11 @@ def whole_step(
         first = work.terms.survey_scans() if with_survey else full
         asks = layout.asks(layout.allowed, SURVEY if with_survey else TOP_UP, first)
         return Step(asks, state={"whole": np.array(first), "is_check": np.array(is_check)})
+    if int(state["whole"]) == full and not with_survey and not _is_rehearsed(settings, situation):
+        return Step(
+            carry={name: each for name, each in situation.carried.items() if each.ndim < 2}
+            or work.outlook.to_arrays()
+        )
     image, first = situation.canvas.image(), int(state["whole"])
     if "levels" not in state:
         state["levels"] = np.array(measure_levels(image, first, layout.lit()))
@@ -78,7 +85,7 @@ def whole_step(
     trust, warnings = work.trust, []
     if is_check:
         tally["checks"] = 1
-        share = missed / max(float(targets.sum()), FEWEST_TARGETS)
+        share = missed / max(float(targets.sum()), FEWEST_TARGETS / CELL**2)
         trust = trust.checked(has_passed := share <= settings.miss_rate)
         outcome = "so it adapts again" if has_passed else "so it keeps the full dose"
         found = f"adapting would have missed about {share:.1%} of the targets in {situation.sector}"
@@ -86,3 +93,8 @@ def whole_step(
     else:
         trust = replace(trust, alarm=Trust.from_arrays(carry).alarm)
     return Step(carry=carry | trust.to_arrays(), posterior=kept, warnings=warnings, tally=tally)
+
+
+def _is_rehearsed(settings: SessionSettings, situation: Situation) -> bool:
+    every = math.ceil(REHEARSAL_S / MOST_WAIT / settings.instrument.seconds(settings.full_scans, 0))
+    return (situation.slice + 1) % every == 0
