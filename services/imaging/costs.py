@@ -12,12 +12,14 @@ from dwellwise.wire.instruments import Capabilities, Work
 from dwellwise.wire.sessions import Timing
 from models.imaging import QuestionRow
 from models.sessions import SessionRow
+from services.numerics.policies.base import HURRIED
 from services.platform.storage.database import Transaction
 from services.sessions.states import warn
 
 COSTS = ("command_overhead_ms", "line_overhead_us")
 FEWEST_SCANS = 4  # to plan by
 TOLERANCE = 0.2  # of the scans' time
+MOST_WAITING = 0.1  # likewise
 PULL = 0.01  # towards the declared cost of a line, which holds if all scans have as many
 
 
@@ -67,6 +69,8 @@ def review_costs(db: Transaction, session: SessionRow, declared: Capabilities) -
     work, real = work_of(session.tally, "timed_"), measured(declared, session.tally)
     if real is None or work.commands < FEWEST_SCANS:
         return
+    if session.slices_done and session.tally["waiting_s"] > MOST_WAITING * session.tally["timed_s"]:
+        session.tally = session.tally | {HURRIED: 1}
     assumed = declared.model_copy(update=planned(session.tally))
     real_s, assumed_s = real.seconds(*work), assumed.seconds(*work)
     if abs(real_s - assumed_s) <= TOLERANCE * max(real_s, assumed_s):

@@ -21,6 +21,8 @@ from services.numerics.debris import Changes
 
 SERVER_S = 0.01  # what a question costs in waiting for the server, beside the instrument's time
 READING_S = 1e-7  # and what it costs to score a pixel, on two cores
+HURRIED = "is_hurried"
+"""In the tally, once the instrument has been timed waiting for much of its time."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ LOOK_SAVES = 0.1  # of a thin slice's cost
 AHEAD_WASTES = 0.05  # likewise
 LOOKING_RUNG = 0.2  # of a command; the look that it gives the scorer repays the rest
 MASK_SURVEY, BOX_SURVEY = 0.045, 0.5  # of a slice's cost
+HURRY = 5  # times what a reading is taken to cost
 SURVEY_NOISE = 1.2  # of a cell, in units of contrast
 
 
@@ -51,8 +52,11 @@ class Outlook:
 class Terms:
     """A sector's costs and limits, in scans per pixel."""
 
-    def __init__(self, settings: SessionSettings, sector: Rect, outlook: Outlook) -> None:
+    def __init__(
+        self, settings: SessionSettings, sector: Rect, outlook: Outlook, is_hurried: bool
+    ) -> None:
         self._settings, self._outlook = settings, outlook
+        self._reading_s = READING_S * (HURRY if is_hurried else 1)
         instrument = settings.instrument
         # A command under a mask has about as many runs as the sector has lines, or more.
         lines = sector.shape[0] if instrument.masks else 0
@@ -80,7 +84,7 @@ class Terms:
         instrument = self._settings.instrument
         # The more the last slice has told, the less is left for a look to tell.
         share = LOOK_SAVES * (1 + 4 * min(change, 1)) / readings
-        return share * instrument.seconds(self.cost, 0) > READING_S
+        return share * instrument.seconds(self.cost, 0) > self._reading_s
 
     def scanning_ahead_pays(self, change: float) -> bool:
         """Whether it hides more of the wait for a reading than its wrong guesses cost."""
@@ -88,7 +92,9 @@ class Terms:
         wasted_s = (
             AHEAD_WASTES * (1 + 4 * min(change, 1)) * settings.instrument.seconds(self.cost, 0)
         )
-        return settings.instrument.masks and not settings.time_budget_h and wasted_s < READING_S
+        return (
+            settings.instrument.masks and not settings.time_budget_h and wasted_s < self._reading_s
+        )
 
     def survey_scans(self) -> int:
         settings, outlook = self._settings, self._outlook

@@ -6,7 +6,7 @@ import numpy as np
 
 from dwellwise.wire.sessions import SessionSettings
 from services.core.arrays import Arrays
-from services.numerics.policies.base import Ask, Situation
+from services.numerics.policies.base import HURRIED, Ask, Situation
 from services.numerics.policies.targeted import aim, doubt
 from services.numerics.policies.targeted.belief import believe
 from services.numerics.policies.targeted.layout import Layout, with_margin
@@ -30,7 +30,7 @@ class Work:
         if situation.carried:
             self.outlook = Outlook.from_arrays(situation.carried)
         self.trust = Trust.from_arrays(situation.carried)
-        self.terms = Terms(settings, situation.sector, self.outlook)
+        self.terms = Terms(settings, situation.sector, self.outlook, HURRIED in situation.tally)
         self._p: tuple[np.ndarray, np.ndarray] | None = None
 
     def believe(self, view: View, where: np.ndarray | None = None) -> View:
