@@ -78,7 +78,7 @@ def review_costs(db: Transaction, session: SessionRow, declared: Capabilities) -
     session.tally = session.tally | {name: getattr(real, name) for name in COSTS}
     message = (
         f"the scans have taken {real_s:.3g} s where {assumed_s:.3g} s were expected. A command "
-        f"costs about {real.command_overhead_ms:.3g} ms and a line {real.line_overhead_us:.3g} µs, "
+        f"costs about {real.command_overhead_ms:.0f} ms and a line {real.line_overhead_us:.0f} µs, "
         f"but the instrument declares {declared.command_overhead_ms:g} ms and "
         f"{declared.line_overhead_us:g} µs. The run now counts with the measured costs"
     )

@@ -90,6 +90,37 @@ def test_an_unsent_result_outlives_the_bridge(client, bridge, step):
     assert first.scans_and_cuts + second.scans_and_cuts == TWO_SLICES
 
 
+def test_an_answer_travels_during_the_next_scan_and_both_outlive_the_bridge(client, bridge):
+    def stall(request):
+        if matches(request, "1/answer"):
+            drop(eventually(lambda: ("scan", 2) in first.calls))
+
+    bridge.on_request = stall
+    with bridge.running(height=256, width=768) as first:
+        session = start(client, bridge, slices=1, tile_px=256)
+        eventually(lambda: ("scan", 2) in first.calls and first.calls[-1] == ("blank",))
+    bridge.on_request = lambda request: None
+    with bridge.running(height=256, width=768) as second:
+        info = session.wait()
+
+    assert (info.state, info.usage.lost_exposures) == ("finished", 0)
+    assert (first.scans_and_cuts, second.scans_and_cuts) == (
+        [("scan", 1), ("scan", 2)],
+        [("scan", 3)],
+    )
+
+
+def test_a_pause_during_a_scan_lets_no_other_begin(client, bridge):
+    with bridge.running(height=256, width=768) as sem:
+        ready = threading.Event()
+        sem.before = lambda call: call == ("scan", 2) and ready.wait() and session.pause()
+        session = start(client, bridge, slices=1, tile_px=256)
+        ready.set()
+        eventually(lambda: session.info().usage.questions == 2 and sem.calls[-1] == ("blank",))
+
+    assert sem.scans_and_cuts == [("scan", 1), ("scan", 2)]
+
+
 def test_a_cut_that_an_earlier_bridge_began_is_left_to_the_operator(client, bridge):
     blocked = []
     bridge.on_response = lambda r: matches(r.request, "cuts/1 begun") and drop(blocked.append(1))

@@ -55,6 +55,23 @@ def test_debris_is_swept_off_and_the_slice_is_scanned_again(client, policy):
     assert (session.dose(1) > session.scans(1)).all()
 
 
+def test_debris_under_a_scan_made_ahead_is_swept_off_too(client):
+    quick = {
+        "scan_time_ns": 25,
+        "command_overhead_ms": 1,
+        "noise": {"slope": 0.18, "intercept": 19},
+    }
+    session = simulate(
+        client, instrument=FRAME | quick | {"hazards": [FLAKE]}, slices=3, full_scans=80
+    )
+    info = session.wait()
+
+    assert (info.state, info.flawed_slices, sweeps(session)) == ("finished", {}, [1])
+    assert [q.scans for q in session.history(1) if q.status == "superseded"] == [1, 40]
+    assert not shows_the_flake(session)
+    assert session.scans(1).max() == 80
+
+
 @POLICIES
 def test_debris_that_stays_pauses_before_the_cut_and_resuming_goes_on(client, policy):
     session = acquire(client, STUCK, policy=policy)

@@ -78,6 +78,18 @@ def test_a_rescan_is_found_where_it_landed(reach, drift):
     assert np.mean(errors) <= 0.1
 
 
+def test_a_faint_rescan_is_placed_on_a_noisy_and_smeared_survey():
+    rng, canvas, found = np.random.default_rng(0), Canvas(FRAME), []
+    smeared = ndimage.gaussian_filter1d(TRUTH.astype(float), 0.9)
+    canvas.add(FRAME, noisy_mean(smeared, 8, Noise(), rng), 8, None)
+    for _ in range(30):
+        aim, shift = Rect(20, 300, 20, 300), tuple(rng.integers(-1, 2, 2).tolist())
+        pixels = noisy_mean(TRUTH[aim.moved(*shift).area], 50, Noise(), rng)
+        found.append(locate(canvas, aim, pixels, random_mask(rng, aim.shape), 3) == shift)
+
+    assert np.mean(found) >= 0.9
+
+
 def test_featureless_or_unseen_areas_stay_where_they_were_aimed():
     rng, canvas, aim = np.random.default_rng(0), Canvas(FRAME), Rect(0, 100, 0, 100)
     assert find_shift(canvas, aim, TRUTH[aim.area], None, 5) == (0, 0)

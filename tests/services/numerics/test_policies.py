@@ -27,7 +27,7 @@ SCORERS = {"uniform": None, "interval": "svm", "targeted": "neural"}
     masks=st.booleans(),
     alignment=st.sampled_from([1, 3, 16]),
     overhead_ms=st.sampled_from([0, 5, 5000]),
-    full=st.sampled_from([1, 7, 600, 601]),
+    full=st.sampled_from([1, 7, 80, 81, 600, 601]),
 )
 def test_every_pixel_is_scanned_within_the_limits(
     policy, shape, masks, alignment, overhead_ms, full
