@@ -50,7 +50,7 @@ def measured[Instrument: Capabilities](
     ones, lines, squares = (sums[f"fit_lines{n}"] for n in range(3))
     pull = PULL * squares + 1e-9
     spare = sums["fit_spare0"], sums["fit_spare1"] + pull * declared.seconds(0, 0, 1)
-    line_s = np.linalg.solve([[ones, lines], [lines, squares + pull]], spare)[1]
+    line_s = float(np.linalg.solve([[ones, lines], [lines, squares + pull]], spare)[1])
     spare_s = max(sums["timed_s"] - declared.seconds(work.pixel_scans, 0), 0)
     line_s = float(np.clip(line_s, 0, spare_s / max(work.lines, 1)))
     command_s = max(spare_s - line_s * work.lines, 0) / work.commands

@@ -72,7 +72,7 @@ def test_a_wrong_guess_ahead_loses_no_target_and_overdoses_nothing(face, full):
 
 
 def test_a_slow_beam_looks_twice_until_it_is_timed_waiting():
-    policy, scan = policy_for(600, scan_time_ns=50, command_overhead_ms=10), scanner(noise=Noise())
+    policy, scan = policy_for(600, command_overhead_ms=10), scanner(noise=Noise())
     for tally, hurries in (({}, False), ({HURRIED: 1}, True)):
         carried = {}
         for index in range(3):
