@@ -4,7 +4,7 @@ import numpy as np
 
 from services.core.geometry import Rect, bin_with
 
-BAND = 96  # rows at a time, so that the temporary arrays stay in the cache
+BAND = 2**18  # pixels at a time, so that the temporary arrays stay in the cache
 
 
 class Canvas:
@@ -22,8 +22,7 @@ class Canvas:
             return
         self._binned.clear()
         source, target = shared.within(rect).area, shared.within(self.window).area
-        for top in range(0, shared.shape[0], BAND):
-            rows = np.s_[top : top + BAND]
+        for rows in _bands(shared.shape):
             lit = ... if mask is None else mask[source][rows]
             self.scans[target][rows][lit] += scans
             if pixels is not None:
@@ -46,6 +45,11 @@ class Canvas:
         area = part.area if part else ...
         total, scans = self.total[area], self.scans[area]
         mean = np.zeros(total.shape, np.float32)
-        for rows in (np.s_[top : top + BAND] for top in range(0, len(mean), BAND)):
+        for rows in _bands(mean.shape):
             np.divide(total[rows], np.maximum(scans[rows], 1), out=mean[rows], casting="same_kind")
         return mean
+
+
+def _bands(shape: tuple[int, ...]) -> list[slice]:
+    rows = max(BAND // max(shape[1], 1), 1)
+    return [slice(top, top + rows) for top in range(0, shape[0], rows)]

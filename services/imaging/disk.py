@@ -1,7 +1,7 @@
 """Whether there is room to go on."""
 
 from services.core.geometry import Rect
-from services.imaging.loop import OPEN_SECTORS
+from services.imaging.situations import OPEN_SECTORS
 from services.platform.storage.blobs import BlobStore
 
 BYTES_PER_PIXEL = 32  # a round of four answers over a whole sector, in float64

@@ -6,7 +6,7 @@ while we compute. Sectors step in a fixed order and a step sees only its own rou
 run asks the same questions however its answers were timed, and whenever it crashed.
 """
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import bindparam, delete, func, select, update
 
 from dwellwise.wire.sessions import SessionSettings
 from models.imaging import PolicyStateRow, QuestionRow, SectorRow
@@ -19,15 +19,20 @@ from services.imaging.kind import usage_of
 from services.imaging.misses import book_misses
 from services.imaging.plans import Policies
 from services.imaging.questions import issue
-from services.imaging.situations import Due, Situations
+from services.imaging.situations import OPEN_SECTORS, Due, Situations
 from services.imaging.strays import Reaction
-from services.imaging.turns import in_turn
 from services.numerics.policies.base import Policy, Step
 from services.platform.storage.database import Transaction
 from services.platform.storage.store import Store, fetch
 from services.sessions.states import set_state, warn
 
-OPEN_SECTORS = 4  # their surveys keep the beam busy while the first is scored
+_OF_SECTOR = {
+    table: delete(table)
+    .filter_by(session_id=bindparam("session_id"), sector=bindparam("sector"))
+    .execution_options(synchronize_session=False)
+    for table in (PolicyStateRow, PosteriorRow)
+}
+_STATE = _OF_SECTOR[PolicyStateRow].filter_by(slice=bindparam("slice"), role="state")
 
 
 def add_sectors(db: Transaction, session: SessionRow, policy: Policy) -> None:
@@ -47,18 +52,15 @@ class Loop:
 
     def step(self) -> bool:
         """Take the next step if its answers are in, and say whether they were."""
-        if not self._situations.is_due():
+        if (due := self._situations.next_due()) is None:
             return False
-        with in_turn():
-            if (due := self._situations.next_due()) is None:
-                return True
-            reaction = None
-            if due.strays:
-                with self._store.db.read() as db:
-                    reaction = Reaction(db, due.session, self._settings, due.strays)
-                if reaction.surveys_anew:
-                    return self._survey_anew(due, reaction)
-            return self._take(due, reaction)
+        reaction = None
+        if due.strays:
+            with self._store.db.read() as db:
+                reaction = Reaction(db, due.session, self._settings, due.strays)
+            if reaction.surveys_anew:
+                return self._survey_anew(due, reaction)
+        return self._take(due, reaction)
 
     def _survey_anew(self, due: Due, reaction: Reaction) -> bool:
         if reaction.must_wait:
@@ -73,50 +75,50 @@ class Loop:
         step = self._policies.step(due)
         if step.debris and due.is_beam_busy and self._settings.instrument.confirms:
             return False  # the sector may start again, and no question is ever withdrawn
-        state = step.state if due.ordered is None else None  # an outdated one stays so
-        packed = {
-            role: self._situations.pack(due.sector.index, role, arrays)
-            for role, arrays in (("state", state), ("carried", step.carry))
-            if arrays is not None
-        }
-        packed |= {} if step.posterior is None else {"posterior": pack(step.posterior)}
+        slice, state = due.situation.slice, step.state if due.ordered is None else None
+        bundles = {(slice, "state"): state, (slice + 1, "carried"): step.carry}
+        written = {key: arrays for key, arrays in bundles.items() if arrays is not None}
+        packed = {key: pack(arrays) for key, arrays in written.items()}
+        posterior = None if step.posterior is None else pack(step.posterior)
         with self._store.db.write() as db:
-            if session := _advanced(db, due):
-                if reaction:
-                    reaction.carry_out(db, session)
-                sector = db.merge(due.sector, load=False)
-                if step.debris and flaws.restarts_for_debris(
-                    db, session, sector, self._settings, step.debris
-                ):
-                    return True
-                self._record(db, session, sector, due, step, packed)
-                self._propose(db, session, sector, due, step)
+            if (session := _advanced(db, due)) is None:
+                return True
+            if reaction:
+                reaction.carry_out(db, session)
+            sector = db.merge(due.sector, load=False)
+            if step.debris and flaws.restarts_for_debris(
+                db, session, sector, self._settings, step.debris
+            ):
+                return True
+            with db.no_autoflush:  # so that each row is written once
+                self._save(db, session, sector, packed, posterior)
+                self._record(db, session, due, step)
+            self._propose(db, session, sector, due, step)
+        self._situations.committed(due, written)
         return True
 
-    def _record(
+    def _save(
         self,
         db: Transaction,
         session: SessionRow,
         sector: SectorRow,
-        due: Due,
-        step: Step,
-        packed: dict[str, bytes],
+        packed: dict[tuple[int, str], bytes],
+        posterior: bytes | None,
     ) -> None:
-        slice = session.slices_done
-        here = {"session_id": session.id, "sector": sector.index}
-        if "carried" in packed:  # sooner than at the last step, for which the cut waits
-            db.execute(delete(PolicyStateRow).filter_by(**here, slice=slice))
-        for role, read_on in (("state", slice), ("carried", slice + 1)):
-            if role in packed:
-                key = here | {"role": role, "slice": read_on}
-                db.execute(delete(PolicyStateRow).filter_by(**key))
-                db.add(PolicyStateRow(**key, version=self._policies.version, arrays=packed[role]))
-        if "posterior" in packed:
-            if "carried" in packed:
-                db.execute(delete(PosteriorRow).filter_by(**here, slice=slice))
-            db.add(
-                PosteriorRow(**here, slice=slice, round=sector.round, arrays=packed["posterior"])
-            )
+        here, slice = {"session_id": session.id, "sector": sector.index}, session.slices_done
+        if (slice + 1, "carried") in packed:  # tidy now, as the cut waits for the last step
+            db.execute(_OF_SECTOR[PolicyStateRow].where(PolicyStateRow.slice >= slice), here)
+            if posterior:
+                db.execute(_OF_SECTOR[PosteriorRow].filter_by(slice=slice), here)
+        elif sector.round and packed:
+            db.execute(_STATE, here | {"slice": slice})
+        for (read_on, role), arrays in packed.items():
+            version = self._policies.version
+            db.add(PolicyStateRow(**here, slice=read_on, role=role, version=version, arrays=arrays))
+        if posterior:
+            db.add(PosteriorRow(**here, slice=slice, round=sector.round, arrays=posterior))
+
+    def _record(self, db: Transaction, session: SessionRow, due: Due, step: Step) -> None:
         is_shifted = any(p.shift_rows or p.shift_columns for parts in due.answered for p in parts)
         if due.answered and (step.scores or is_shifted or self._settings.instrument.drift_px):
             scored = zip(due.answered, step.scores or [None] * len(due.answered), strict=True)

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 from cachetools import LRUCache, cached
-from sqlalchemy import Select, bindparam, or_, select
+from sqlalchemy import BindParameter, Select, bindparam, or_, select
 
 from dwellwise.wire.instruments import Capabilities
 from dwellwise.wire.sessions import QuestionRecord, unpack_mask
@@ -39,11 +39,20 @@ _RECENT = LRUCache[str, np.ndarray](2**27, getsizeof=lambda pixels: pixels.nbyte
 _RECENT_LOCK = threading.Lock()
 
 
+def for_the_loop(id: str) -> str:
+    """The name of the signal that a round is answered, which is no news to the instrument."""
+    return f"{id}/loop"
+
+
 def fetch_question(db: Transaction, id: str, question_id: int) -> QuestionRow:
     return answers.fetch_question(db, IMAGE, QuestionRow, id, question_id)
 
 
-def questions_of(session_id: str, slice: int, sector: int) -> Select[QuestionRow]:
+def questions_of(
+    session_id: str | BindParameter[str],
+    slice: int | BindParameter[int],
+    sector: int | BindParameter[int],
+) -> Select[QuestionRow]:
     """In the order in which they merge, which a retry does not change."""
     query = select(QuestionRow).filter_by(session_id=session_id, slice=slice, sector=sector)
     return query.order_by(QuestionRow.round, QuestionRow.number)

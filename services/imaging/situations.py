@@ -5,18 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
-from sqlalchemy import bindparam, exists, select
+from sqlalchemy import bindparam, exists, or_, select
 from sqlalchemy.orm import aliased
 
 from models.imaging import PolicyStateRow, QuestionRow, SectorRow
 from models.sessions import SessionRow
-from services.core.arrays import Arrays, pack, unpack
+from services.core.arrays import Arrays, unpack
 from services.core.canvas import Canvas
 from services.core.geometry import Rect
 from services.imaging.questions import (
     UNANSWERED,
     ask_of,
-    awaits_answers,
     pixels_of,
     questions_of,
 )
@@ -25,9 +24,9 @@ from services.numerics.policies.base import Answer, Ask, Situation
 from services.numerics.policies.watched import is_closed
 from services.numerics.registration import Shift, locate
 from services.platform.storage.database import Transaction
-from services.platform.storage.store import Store, fetch
+from services.platform.storage.store import Store
 
-KEPT_BUNDLES = 8
+OPEN_SECTORS = 4  # their surveys keep the beam busy while the first is scored
 
 _SECTOR = aliased(SectorRow)
 _NEXT_SECTOR = (
@@ -50,7 +49,13 @@ STEP_DUE = (
     .where(SectorRow.index == _NEXT_SECTOR.scalar_subquery(), ~_AWAITED)
 )
 """The sessions for which `Situations.next_due` has something."""
-_IS_DUE = STEP_DUE.where(SessionRow.id == bindparam("id"))
+# Built once, as they run for every step.
+_DUE = STEP_DUE.where(SessionRow.id == bindparam("id")).with_only_columns(SessionRow, SectorRow)
+_LIVE = (
+    questions_of(bindparam("id"), bindparam("slice"), bindparam("sector"))
+    .where(QuestionRow.round > bindparam("merged"))
+    .where(or_(*(QuestionRow.status == each for each in ("answered", *UNANSWERED))))
+)
 
 
 class Stray(NamedTuple):
@@ -93,43 +98,33 @@ class Situations:
     def __init__(self, store: Store, session_id: str, policy_version: int, drift_px: int) -> None:
         self._store, self._id, self._policy_version = store, session_id, policy_version
         self._drift_px = drift_px
-        self._kept: dict[int, _Kept] = {}
-        self._packed = LRUCache[tuple[int, str], tuple[bytes, Arrays]](KEPT_BUNDLES)
+        self._kept = LRUCache[int, _Kept](OPEN_SECTORS)
+        self._version = -1
+        self._written = LRUCache[tuple[int, int, str], Arrays](2 * OPEN_SECTORS)
 
-    def pack(self, sector: int, role: str, arrays: Arrays) -> bytes:
-        """They stay at hand, for as long as the store holds these bytes."""
-        self._packed[sector, role] = (
-            (packed := pack(arrays)),
-            {name: np.asarray(each) for name, each in arrays.items()},
-        )
-        return packed
-
-    def is_due(self) -> bool:
-        with self._store.db.read() as db:
-            return db.scalar(_IS_DUE, {"id": self._id}) is not None
+    def committed(self, due: Due, written: dict[tuple[int, str], Arrays]) -> None:
+        """Keeps what a step wrote, by slice and role, until anything else advances the session."""
+        self._version, index = due.session.version + 1, due.sector.index
+        self._written.pop((index, due.situation.slice, "state"), None)
+        for (slice, role), arrays in written.items():
+            self._written[index, slice, role] = {k: np.asarray(v) for k, v in arrays.items()}
 
     def next_due(self) -> Due | None:
         """The next step's situation, once every answer that it waits for is in."""
-        in_play = (
-            select(SectorRow).filter_by(session_id=self._id).where(SectorRow.turn.is_not(None))
-        )
         with self._store.db.read() as db:
-            session = fetch(db, SessionRow, self._id)
-            sectors = db.scalars(in_play.order_by(SectorRow.turn, SectorRow.index)).all()
-            if session.state != "running" or not sectors:
+            if (found := db.execute(_DUE, {"id": self._id}).first()) is None:
                 return None
-            sector, slice = sectors[0], session.slices_done
-            asked = questions_of(self._id, slice, sector.index)
-            if awaits_answers(db, self._id, slice, sector.index, sector.round):
-                return None
-            self._kept = {t.index: self._kept[t.index] for t in sectors if t.index in self._kept}
-            state = self._saved(db, sector, slice, "state")
+            session, sector = found
+            if session.version != self._version:
+                self._written.clear()
+            slice = session.slices_done
+            state = self._saved(db, sector, slice, "state") if sector.round else {}
             kept = self._kept.pop(sector.index, None) if state is not None else None
             if kept is None or (kept.slice, kept.round) != (slice, sector.round - 1):
                 blank = Canvas(Rect.whole(Rect.of(sector).shape))
                 kept = _Kept(slice, 0, blank, self._saved(db, sector, slice, "carried") or {})
-            live = asked.where(QuestionRow.status.in_(("answered", *UNANSWERED)))
-            rows = db.scalars(live.where(QuestionRow.round > kept.round)).all()
+            where = {"id": self._id, "slice": slice, "sector": sector.index, "merged": kept.round}
+            rows = db.scalars(_LIVE, where).all()
 
         asks: dict[int, list[QuestionRow]] = {}
         for row in rows:
@@ -164,12 +159,11 @@ class Situations:
 
     def _saved(self, db: Transaction, sector: SectorRow, slice: int, role: str) -> Arrays | None:
         """None if it was saved under another version of the policy."""
+        if (written := self._written.get((sector.index, slice, role))) is not None:
+            return written
         if (row := db.get(PolicyStateRow, (self._id, sector.index, slice, role))) is None:
             return {}
-        if row.version != self._policy_version:
-            return None
-        packed, arrays = self._packed.get((sector.index, role), (b"", {}))
-        return arrays if packed == row.arrays else unpack(row.arrays)
+        return unpack(row.arrays) if row.version == self._policy_version else None
 
 
 def _register(

@@ -24,6 +24,7 @@ from services.imaging.instrument.runner import Runners
 from services.imaging.kind import IMAGE
 from services.imaging.loop import Loop, add_sectors
 from services.imaging.plans import Plan, Policies
+from services.imaging.questions import for_the_loop
 from services.imaging.setup import Setup
 from services.imaging.situations import STEP_DUE
 from services.numerics.dwell import dose_warnings
@@ -161,11 +162,15 @@ class Supervisor:
                 break
 
     def _work_until_idle(self, id: str, role: str, news: threading.Event) -> None:
-        with self._worker(id, role) as worker, self._signals.listening(id, news.set):
+        with (
+            self._worker(id, role) as worker,
+            self._signals.listening(id, news.set),
+            self._signals.listening(for_the_loop(id), news.set),
+        ):
             while worker and not self._stopping and self._leases.holds(_lease(id, role)):
                 news.clear()
                 try:
-                    if worker():
+                    if worker() or (role == "loop" and news.wait(RETRY_S)):
                         continue
                     if not self._is_running(id) or self._stopping or not news.wait(IDLE_S):
                         return

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from dwellwise import npy
 from dwellwise.wire.sessions import Batch, QuestionRecord, SessionSettings, Timing
@@ -19,6 +19,7 @@ from services.imaging.questions import (
     UNANSWERED,
     awaits_answers,
     fetch_question,
+    for_the_loop,
     keep_at_hand,
     mask_of,
     pixels_of,
@@ -36,6 +37,21 @@ from services.sessions.states import add_to_tally, pause_if_running
 
 LARGEST_BATCH = 256
 
+# Built once, as they run for every poll.
+_STANDING = (
+    select(SessionRow.kind, SessionRow.state, SessionRow.reason, SessionRow.surface, SessionRow.cut)
+    .add_columns(SessionRow.slices_done, SessionRow.questions_issued, InstrumentRow.face)
+    .outerjoin(InstrumentRow, InstrumentRow.name == SessionRow.instrument)
+    .where(SessionRow.id == bindparam("id"))
+)
+_OPEN = (
+    select(QuestionRow)
+    .where(QuestionRow.session_id == bindparam("id"), QuestionRow.id > bindparam("after"))
+    .where(QuestionRow.status.in_(UNANSWERED))
+    .order_by(QuestionRow.number)
+    .limit(LARGEST_BATCH)
+)
+
 
 class Exchange:
     def __init__(self, store: Store, signals: Signals) -> None:
@@ -45,20 +61,20 @@ class Exchange:
         self._listed = lru_cache(maxsize=64)(lambda _: dict[int, QuestionRow]())
 
     def batch(self, id: str, after: int = 0) -> Batch:
-        open_ones = select(QuestionRow).filter_by(session_id=id)
-        open_ones = open_ones.where(QuestionRow.status.in_(UNANSWERED), QuestionRow.id > after)
         with self._store.db.read() as db:
-            session = IMAGE.fetch(db, id)
-            instrument = db.get(InstrumentRow, session.instrument) if session.instrument else None
-            query = open_ones.order_by(QuestionRow.number).limit(LARGEST_BATCH)
-            rows = db.scalars(query).all() if session.state == "running" else []
+            standing = db.execute(_STANDING, {"id": id}).first()
+            if standing is None or standing.kind != IMAGE.name:
+                IMAGE.fetch(db, id)  # words the refusal
+            assert standing
+            is_running = standing.state == "running"
+            is_asking = is_running and standing.questions_issued > after
+            rows = db.scalars(_OPEN, {"id": id, "after": after}).all() if is_asking else []
         if not after:
             self._listed(id).clear()
         self._listed(id).update((row.id, row) for row in rows)
-        face = instrument.face if instrument else None
-        is_cut_due = session.state == "running" and session.surface == session.slices_done - 1
-        listed = {"questions": list(map(record_of, rows)), "face": face, "is_cut_due": is_cut_due}
-        return Batch.model_validate(vars(session) | listed)
+        is_cut_due = is_running and standing.surface == standing.slices_done - 1
+        listed = {"questions": list(map(record_of, rows)), "is_cut_due": is_cut_due}
+        return Batch.model_validate(standing._asdict() | listed)
 
     def history(self, id: str, slice: int | None, after: int, limit: int) -> list[QuestionRecord]:
         # An expression, or SQLite walks the whole session by its key and skips the slice's index.
@@ -96,7 +112,7 @@ class Exchange:
             raise
         meters.ANSWER_BYTES.observe(len(body))
         if frame.is_news:
-            self._signals.send(id)
+            self._signals.send(id if frame.is_rejected else for_the_loop(id))
         return frame.is_news
 
     def _pause(self, id: str, trouble: str) -> None:
@@ -146,7 +162,8 @@ class _Frame(Answer[QuestionRow]):
             _judge(db, session, question, self._verdict, self._settings)
         # Waking the loop for every answer of a round would double the time that each takes.
         more = awaits_answers(db, session.id, question.slice, question.sector, question.round)
-        self.is_news = question.status != "answered" or not more
+        self.is_rejected = question.status != "answered"
+        self.is_news = self.is_rejected or not more
 
     def repeats(self, question: QuestionRow) -> bool:
         assert question.blob
