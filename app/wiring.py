@@ -32,6 +32,8 @@ from services.platform.storage.leases import Leases
 from services.platform.storage.scratch import clear_scratch
 from services.platform.storage.store import Store
 from services.results.exports.downloads import Downloads
+from services.results.forecast.forecaster import Forecaster
+from services.results.forecast.ground import Grounds
 from services.results.pictures.drawing import Pictures
 from services.results.review import Review
 from services.sessions.lifecycle import Sessions
@@ -72,6 +74,8 @@ class Services:
         self.paintings = Paintings(store, self.specimens)
         self.uploads = Uploads(store, self.specimens, self.paintings)
         self.predictions = Predictions(self.specimens, self.scorers)
+        grounds = Grounds(self.setup, self.specimens, self.paintings, self.scorers)
+        self.forecaster = Forecaster(store, self.setup, grounds)
         self.review = Review(store)
         self.steering = Steering(store, self.sessions, self.setup)
         self.pictures = Pictures(store, self.specimens, self.predictions)

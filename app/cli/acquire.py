@@ -1,4 +1,4 @@
-"""`dwellwise instruments`, `reference`, `forecast` and `acquire`."""
+"""`dwellwise instruments`, `reference` and `acquire`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +9,8 @@ lazy import tifffile
 from app.cli.following import follow, report_end, show_session
 from app.cli.requests import (
     Assignments,
+    BackgroundDwell,
+    Dwell,
     FullScans,
     Instrument,
     Name,
@@ -19,7 +21,7 @@ from app.cli.requests import (
     Slices,
     session_request,
 )
-from app.cli.terminal import AsJson, duration, show, tell
+from app.cli.terminal import AsJson, show, tell
 from services.core.errors import ConflictError
 lazy from dwellwise import Client
 lazy from dwellwise.specimen import Specimen
@@ -47,6 +49,7 @@ def reference(
     slices: Annotated[int, typer.Option(min=1, max=100, help="How many to acquire.")] = 3,
     name: Name = None,
     instrument: Instrument = None,
+    dwell_us: Dwell = None,
     full_scans: FullScans = None,
     settings: SettingsFile = None,
     assignments: Assignments = None,
@@ -60,6 +63,7 @@ def reference(
         instrument,
         name=name,
         slices=slices,
+        dwell_us=dwell_us,
         full_scans=full_scans,
         policy="uniform",
     )
@@ -80,36 +84,6 @@ def reference(
 
 
 @commands.command()
-def forecast(
-    scorer: Scorer = None,
-    policy: Policy = None,
-    scanned_share: Share = None,
-    slices: Slices = None,
-    instrument: Instrument = None,
-    full_scans: FullScans = None,
-    settings: SettingsFile = None,
-    assignments: Assignments = None,
-    as_json: AsJson = False,
-) -> None:
-    """Show what `acquire` with these options would take. Nothing is scanned."""
-
-    chosen = {"scorer": scorer, "policy": policy, "scanned_share": scanned_share, "slices": slices}
-    request = session_request(settings, assignments, instrument, full_scans=full_scans, **chosen)
-    with Client() as client:
-        expected = client.forecast(**request)
-    facts = {
-        "time": duration(3600 * expected.hours),
-        "uniform scanning": duration(3600 * expected.uniform_hours),
-        "speed-up": f"{expected.speedup:.1f}×",
-        "dose": f"{expected.mean_scans:.1f} scans a pixel",
-        "missed": f"{expected.miss_rate:.1%} of target pixels",
-        "disk": f"{expected.disk_gb:.2g} GB",
-    }
-    show(expected, as_json, facts.items())
-    tell("warning", expected.warnings)
-
-
-@commands.command()
 def acquire(
     scorer: Scorer = None,
     policy: Policy = None,
@@ -117,6 +91,8 @@ def acquire(
     slices: Slices = None,
     name: Name = None,
     instrument: Instrument = None,
+    dwell_us: Dwell = None,
+    background_dwell_us: BackgroundDwell = None,
     full_scans: FullScans = None,
     settings: SettingsFile = None,
     assignments: Assignments = None,
@@ -126,8 +102,9 @@ def acquire(
     """Start a session. Exits with 4 if it pauses, and 5 if it is cancelled or fails."""
 
     chosen = {"scorer": scorer, "policy": policy, "scanned_share": scanned_share, "slices": slices}
+    dwells = {"dwell_us": dwell_us, "background_dwell_us": background_dwell_us}
     request = session_request(
-        settings, assignments, instrument, name=name, full_scans=full_scans, **chosen
+        settings, assignments, instrument, name=name, full_scans=full_scans, **chosen, **dwells
     )
     with Client() as client:
         session = client.create_session(**request)

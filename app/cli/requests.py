@@ -7,6 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
+from app.cli.stacks import positive
+lazy from dwellwise.wire.sessions import DWELLS
+
 Name = Annotated[str | None, typer.Option(help="What lists call it.")]
 Scorer = Annotated[str | None, typer.Option(help="A scorer's name or id.")]
 Policy = Annotated[
@@ -17,9 +20,16 @@ Share = Annotated[
     typer.Option(metavar="SHARE", help="Of the pixels, for the sparse policy. [default: 0.25]"),
 ]
 Slices = Annotated[int | None, typer.Option(min=1, help="How many to acquire.")]
+Dwell = Annotated[
+    float | None,
+    typer.Option(callback=positive, help="The full dose, in µs a pixel. A bridge needs it stated."),
+]
+BackgroundDwell = Annotated[
+    float | None,
+    typer.Option(callback=positive, help="The least dose, in µs a pixel. [default: one scan]"),
+]
 FullScans = Annotated[
-    int | None,
-    typer.Option(min=1, help="The full dose, which a bridged instrument needs. [default: 600]"),
+    int | None, typer.Option(min=1, help="The full dose in scans instead. [default: 600]")
 ]
 Instrument = Annotated[
     str | None, typer.Option(metavar="NAME", help="A bridge's name. [default: the simulated SEM]")
@@ -36,17 +46,28 @@ Assignments = Annotated[
 
 
 def session_request(
-    file: Path | None, assignments: list[str] | None, bridge: str | None, **options: object
+    file: Path | None,
+    assignments: list[str] | None,
+    bridge: str | None,
+    driver: str = "simulated",
+    /,
+    **options: object,
 ) -> dict[str, Any]:
-    """Options override `--set`, which overrides the file. The server checks the whole."""
+    """Options override `--set`, which overrides the file. The server checks the whole.
+
+    `driver` is for an instrument that names none.
+    """
     request = _read(file) if file else {}
     for assignment in assignments or ():
         _assign(request, assignment)
-    if bridge or "instrument" in request:
-        instrument = _section(request, "instrument")
-        instrument |= {"driver": "bridge", "name": bridge} if bridge else {}
-        instrument.setdefault("driver", "simulated")
-    return request | {name: value for name, value in options.items() if value is not None}
+    instrument = _section(request, "instrument")
+    instrument |= {"driver": "bridge", "name": bridge} if bridge else {}
+    instrument.setdefault("driver", driver)
+    given = {name: value for name, value in options.items() if value is not None}
+    for dwell, scans in DWELLS.items():  # an option overrides a dose in either unit
+        if given.keys() & {dwell, scans}:
+            request = {name: value for name, value in request.items() if name not in (dwell, scans)}
+    return request | given
 
 
 def _parse(text: str | bytes) -> Any:

@@ -6,8 +6,9 @@ import typer
 
 from app.cli.following import follow, report_end, show_session
 from app.cli.requests import Scorer
-from app.cli.terminal import AsJson, Exit, duration, show, tell
+from app.cli.terminal import AsJson, Exit, duration, saving, show, tell
 lazy from dwellwise import Client
+lazy from dwellwise.wire.sessions import Usage
 lazy from dwellwise.wire.workflow import AuditTile
 
 group = typer.Typer(help="List, steer and review sessions.", no_args_is_help=True)
@@ -43,16 +44,16 @@ def list_sessions(
             f"{each.created_at.astimezone():%Y-%m-%d %H:%M}",
             each.state,
             f"{each.slices_done}/{each.slices}" if each.kind == "image" else each.kind,
-            each.usage and duration(each.usage.saved_s),
+            each.usage and _saved(each.usage),
             each.name,
         )
         for each in found.sessions
     ]
-    show(found, as_json, [("ID", "STARTED", "STATE", "SLICES", "SAVED", "NAME"), *rows])
+    show(found, as_json, [("ID", "STARTED", "STATE", "SLICES", "TIME", "NAME"), *rows])
     if not as_json:
         typer.echo(
-            f"{len(rows)} shown of {found.total}, which saved {duration(3600 * found.hours_saved)} "
-            f"({duration(3600 * found.simulated_hours_saved)} of it simulated)"
+            f"{len(rows)} shown of {found.total}, with about {saving(3600 * found.hours_saved)} "
+            f"({saving(3600 * found.simulated_hours_saved)} on the simulator)"
         )
 
 
@@ -114,10 +115,11 @@ def audit(id: Id, as_json: AsJson = False) -> None:
 
     with Client() as client:
         session = client.session(id)
-        tiles, missed = list(session.audit()), session.info().missed_share
+        tiles, info = list(session.audit()), session.info()
     show(tiles, as_json, _table(tiles))
-    if missed and missed.flagged:
-        tell("warning", [f"at least {missed.low:.1%} of target pixels were missed"])
+    if (missed := info.missed_share) and missed.flagged:
+        verb = "would have been" if info.settings["trial"] else "were"
+        tell("warning", [f"at least {missed.low:.1%} of target pixels {verb} missed"])
         raise typer.Exit(Exit.MISSES)
 
 
@@ -142,6 +144,12 @@ def mark(
     if marked.mark and not marked.mark.specimen_id:
         tell("note", [f"its scorer has no specimen here, so train with --session {id}"])
     return show(marked, as_json, _table([marked]))
+
+
+def _saved(usage: Usage) -> str:
+    if (would := usage.would_save_s) is not None:
+        return f"would have {'lost' if would < 0 else 'saved'} {duration(abs(would))} (estimate)"
+    return saving(usage.saved_s) + ("" if usage.is_measured else " (estimate)")
 
 
 def _table(tiles: list[AuditTile]) -> list[tuple[object, ...]]:

@@ -16,6 +16,12 @@ def positive(value: float | None) -> float | None:
     return value
 
 
+def cost(value: float | None) -> float | None:
+    if value is not None and not 0 <= value < float("inf"):
+        raise typer.BadParameter("it must be 0 or more")
+    return value
+
+
 DataBar = Annotated[
     int | None,
     typer.Option(

@@ -50,3 +50,11 @@ def duration(seconds: float) -> str:
         if abs(seconds) >= length:
             return f"{seconds / length:.1f} {unit}"
     return f"{seconds:.1f} s"
+
+
+def dose(dwell_us: float, scans: float) -> str:
+    return f"{dwell_us:.3g} µs a pixel ({scans:.1f} scans)".replace(".0 scans", " scans")
+
+
+def saving(seconds: float) -> str:
+    return f"{duration(abs(seconds))} {'lost' if seconds < 0 else 'saved'}"

@@ -37,7 +37,7 @@ class Client:
         self.connection.close()
 
     def create_session(self, **settings: Any) -> Session:
-        """Start a session. The settings are the fields of `SessionRequest`."""
+        """Start a session. The settings are the fields of `SessionRequest`, such as `dwell_us`."""
         reply = self.connection.request(
             "POST",
             "/sessions",
@@ -47,7 +47,8 @@ class Client:
         return self.session(reply.json()["id"])
 
     def forecast(self, **settings: Any) -> Forecast:
-        """What a session with these settings is expected to take, without any beam time."""
+        """What a session is expected to take, without any beam time. The settings are the fields
+        of `ForecastRequest`."""
         body = to_jsonable_python(settings)
         return Forecast.model_validate(self.connection.post("/forecasts", body))
 

@@ -16,7 +16,7 @@ from services.core.geometry import Rect
 FIELD_SIDE = 512
 FAST_SCANS = (1, 4, 16, 64)  # tried in turn, until the noise fits within the detector's range
 SLOW_FACTOR, FEWEST_SLOW_SCANS = 32, 256
-TIMED_COMMANDS, TIMED_SIDES = 15, (32, 64)
+TIMED_PAIRS, TIMED_LENGTH, TIMED_WIDTH = 9, 4096, 32
 
 type Clock = Callable[[], float]
 
@@ -25,7 +25,7 @@ def calibrate_live(hardware: Hardware, clock: Clock = time.perf_counter) -> Cali
     """Blanks the beam and closes the adapter, however it ends."""
     with hardware:
         declared = hardware.capabilities
-        field = _middle(declared, FIELD_SIDE)
+        field = _middle(declared, FIELD_SIDE, FIELD_SIDE)
         for wanted in FAST_SCANS:
             scans = declared.split_scans(wanted)[0]
             fast = _scan(hardware, field, scans)
@@ -35,34 +35,44 @@ def calibrate_live(hardware: Hardware, clock: Clock = time.perf_counter) -> Cali
         slow = np.zeros(field.shape)
         for each in commands:
             slow += _scan(hardware, field, each) * (each / sum(commands))
-        overhead_ms = _overhead_ms(hardware, clock)
+        command_s, line_s = _overheads_s(hardware, clock)
     curve = noise_curve(residuals(fast, slow), scans)
     calibration = summarise([curve], fast.dtype, declared.scan_time_ns)
-    return calibration.model_copy(update={"command_overhead_ms": overhead_ms})
+    costs = {"command_overhead_ms": command_s * 1e3, "line_overhead_us": line_s * 1e6}
+    return calibration.model_copy(update=costs)
 
 
-def _overhead_ms(hardware: Hardware, clock: Clock) -> float:
-    """The median time of a small command beyond its beam time."""
-    declared, spare_s = hardware.capabilities, []
-    for command in range(TIMED_COMMANDS):
-        # The area changes each time, as in a run: setting it is much of a command's cost.
-        rect = _middle(declared, TIMED_SIDES[command % len(TIMED_SIDES)])
+def _overheads_s(hardware: Hardware, clock: Clock) -> tuple[float, float]:
+    """A command's time beyond its beam time, and a line's.
+
+    A tall strip and a wide one have about as many pixels to send, and differ in their lines.
+    """
+    declared = hardware.capabilities
+    length = min(TIMED_LENGTH, declared.height, declared.width)
+    tall, wide = _middle(declared, length, TIMED_WIDTH), _middle(declared, TIMED_WIDTH, length)
+
+    def spare_s(rect: Rect) -> float:
         start = clock()
         _scan(hardware, rect, 1)
-        spare_s.append(clock() - start - declared.seconds(rect.pixels, 0))
-    return max(float(np.median(spare_s)) * 1e3, 0)
+        return clock() - start - declared.seconds(rect.pixels, 0)
+
+    # The area changes each time, as in a run: setting it is much of a command's cost.
+    tall_s, wide_s = np.median([(spare_s(tall), spare_s(wide)) for _ in range(TIMED_PAIRS)], 0)
+    more_lines = tall.shape[0] - wide.shape[0]
+    line_s = max(float(tall_s - wide_s) / more_lines, 0) if more_lines else 0.0
+    return max(float(wide_s) - wide.shape[0] * line_s, 0), line_s
 
 
 def _scan(hardware: Hardware, rect: Rect, scans: int) -> np.ndarray:
     return hardware.scan(Scan(*rect, *hardware.capabilities.exposure(scans)))
 
 
-def _middle(declared: Capabilities, side: int) -> Rect:
-    """At least `side` a side where the frame allows, with its edges on the declared grid."""
+def _middle(declared: Capabilities, rows: int, columns: int) -> Rect:
+    """At least so large where the frame allows, with its edges on the declared grid."""
 
-    def edges(length: int) -> tuple[int, int]:
+    def edges(length: int, side: int) -> tuple[int, int]:
         grid = declared.alignment
         start = max(length - side, 0) // 2 // grid * grid
         return start, min(start + side + -side % grid, length)
 
-    return Rect(*edges(declared.height), *edges(declared.width))
+    return Rect(*edges(declared.height, rows), *edges(declared.width, columns))

@@ -17,6 +17,7 @@ class Calibration(Request):
     scan_time_ns: float | None = None
     """The dwell time of that scan, where it is known."""
     command_overhead_ms: float | None = None
+    line_overhead_us: float | None = None
     """Only a live instrument can be timed."""
     pixel_type: str | None = None
     """The NumPy type of the pixels that were measured."""

@@ -58,6 +58,7 @@ class Options(Request):
     pixel_size_nm: Nanometres
     scan_time_ns: Positive = 50.0
     command_overhead_ms: float = 50.0
+    line_overhead_us: float = 0.0
     drift_px: int = 0
     detector_range: tuple[float, float] | None = None
     configuration: Path | None = None

@@ -9,7 +9,7 @@ import zarr
 from zarr.codecs import BloscCodec
 
 from services.core.geometry import bin_mean, bin_with
-from services.files.export.source import DTYPES, Bands, Layer, Run, title
+from services.files.export.source import COUNTS, DTYPES, Bands, Layer, Run, title
 
 CHUNK_SIDE = 512
 SMALLEST_LEVEL_SIDE = 256
@@ -32,7 +32,7 @@ def write(bands: Bands, folder: Path) -> None:
 
 def _halved(values: np.ndarray, layer: Layer) -> np.ndarray:
     # The least count, so that an overview never shows more dose than a pixel got.
-    return bin_with(np.minimum, values, 2) if layer == "scans" else bin_mean(values, 2)
+    return bin_with(np.minimum, values, 2) if layer in COUNTS else bin_mean(values, 2)
 
 
 def _level(group: zarr.Group, run: Run, layer: Layer, level: int, factor: int) -> Any:
@@ -52,7 +52,7 @@ def _multiscale(run: Run, layer: Layer, factors: list[int]) -> dict[str, Any]:
     z, y, x = (side or 1.0 for side in run.voxel_nm)
     return {
         "name": run.name if layer == "image" else title(layer),
-        "type": "minimum" if layer == "scans" else "mean",
+        "type": "minimum" if layer in COUNTS else "mean",
         "axes": [
             {"name": name, "type": "space"} | ({"unit": "nanometer"} if side else {})
             for name, side in zip("zyx", run.voxel_nm, strict=True)

@@ -17,4 +17,5 @@ class RemoteSource:
         )
 
     def read(self, layer: Layer, slice: int, window: Rect) -> np.ndarray:
-        return getattr(self._session, layer)(slice, **window._asdict())
+        read = self._session.planned_scans if layer == "planned" else getattr(self._session, layer)
+        return read(slice, **window._asdict())

@@ -13,16 +13,18 @@ from services.core.geometry import Rect
 from services.core.progress import Progress
 from services.core.stored import as_stored
 
-Layer = Literal["image", "scans", "posterior", "clean", "clean_sd"]
+Layer = Literal["image", "scans", "posterior", "planned", "clean", "clean_sd"]
 
 DTYPES: dict[Layer, type] = {
     "image": np.float32,
     "scans": np.int32,
     "posterior": np.float32,
+    "planned": np.int32,
     "clean": np.float32,
     "clean_sd": np.float32,
 }
 CLEAN: tuple[Layer, ...] = ("clean", "clean_sd")
+COUNTS: tuple[Layer, ...] = ("scans", "planned")
 BAND_PIXELS = 2**24
 BAND_STEP = 512  # rows; every chunk, tile and pyramid factor of the writers divides it
 
@@ -57,6 +59,8 @@ def run_of(
     layers: tuple[Layer, ...] = ("image", "scans")
     if settings["policy"] in SCORED_POLICIES:
         layers += ("posterior",)
+    if settings.get("trial"):
+        layers += ("planned",)
     reconstructed = [each for each in clean_slices() if each < slices]
     return Run(
         name=info.name or info.id,

@@ -26,7 +26,9 @@ from services.sessions.status import revision_of
 from services.specimens.stacks import Specimens
 from services.training.predictions import Predictions
 
-SessionLayer = Literal["image", "dose", "outlines", "posterior", "doubt", "clean", "clean_sd"]
+SessionLayer = Literal[
+    "image", "dose", "planned", "outlines", "posterior", "doubt", "clean", "clean_sd"
+]
 
 LARGEST_SIDE = 2048
 SAMPLE_SIDE = 1024
@@ -99,7 +101,10 @@ class Pictures:
                     return to_png(values, low, high, "gray", NOT_MEASURED)
                 return to_png(values, 0, (high - low) / 4, "viridis", NOT_MEASURED)
             if layer != "image":
-                scans = layers.merged("dose", window, step).scans
+                if layer == "planned":
+                    scans = sampling.thinned(layers, layer, window, step)
+                else:
+                    scans = layers.merged("dose", window, step).scans
                 if layer == "outlines":
                     return to_png(sampling.outlines(scans), 0, 1, "outline")
                 logs = np.log(np.where(scans, scans, np.nan).astype(np.float32))

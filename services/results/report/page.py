@@ -33,7 +33,7 @@ def report(
     if not (table := slice_table(store, id)):
         raise ConflictError("a report needs at least one finished slice")
     settings, shown = as_stored(SessionSettings, info.settings), info.slices_done // 2
-    layers: list[SessionLayer] = ["image", "dose"]
+    layers: list[SessionLayer] = ["image", "planned" if settings.trial else "dose"]
     if settings.policy in SCORED_POLICIES:
         layers.append("posterior")
     if cleaned := clean_slices(store, id):
@@ -49,7 +49,7 @@ def report(
         pictures={
             each: _inline(pictures.slice_png(id, shown, each, SliceView())) for each in layers
         },
-        chart=_inline(_dose_chart(table, settings.full_scans)),
+        chart=_inline(_dose_chart(table, settings.instrument.dwell_us(settings.full_scans))),
         # Changes to the run belong to its methods, so they come before warnings.
         notes=sorted(notes, key=lambda each: each.kind in ("warning", "paused"))[:MOST_NOTES],
         more_notes=max(len(notes) - MOST_NOTES, 0),
@@ -68,13 +68,13 @@ def _duration(seconds: float) -> str:
     return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
-def _dose_chart(table: list[dict[str, float | str]], full_scans: int) -> bytes:
+def _dose_chart(table: list[dict[str, float | str]], dwell_us: float) -> bytes:
 
     figure = Figure((7.5, 1.6), dpi=160)
-    axes = figure.add_axes((0.08, 0.27, 0.9, 0.68), xlabel="Slice", ylabel="Scans a pixel")
-    axes.plot("slice", "mean_scans", ".-", data={k: [row[k] for row in table] for k in table[0]})
-    axes.axhline(full_scans, color="grey", linestyle="--")
-    axes.set_ylim(0, 1.1 * full_scans)
+    axes = figure.add_axes((0.08, 0.27, 0.9, 0.68), xlabel="Slice", ylabel="µs a pixel")
+    axes.plot("slice", "mean_dwell_us", ".-", data={k: [row[k] for row in table] for k in table[0]})
+    axes.axhline(dwell_us, color="grey", linestyle="--")
+    axes.set_ylim(0, 1.1 * dwell_us)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png")

@@ -9,10 +9,11 @@ from services.platform.storage.store import Store
 from services.sessions.lifecycle import Sessions
 from services.sessions.overview import overview
 
-SLICE_COLUMNS = ("slice", "questions", "mean_scans", "scanning_s", "flaws")
+SLICE_COLUMNS = ("slice", "questions", "mean_scans", "scanning_s", "flaws", "mean_dwell_us")
 SESSION_COLUMNS = (
     *("name", "id", "created_at", "state", "policy", "scorer", "driver", "slices_done", "slices"),
     *("mean_scans", "instrument_s", "saved_s", "missed_share", "kind", "owner", "group"),
+    *("dwell_us", "mean_dwell_us", "is_measured", "waiting_s", "would_save_s"),
 )
 EVERY_ROW = 2**31 - 1
 
@@ -41,12 +42,14 @@ def slice_table(store: Store, id: str) -> list[dict[str, float | str]]:
         session = IMAGE.fetch(db, id)
         rows = db.execute(query.where(QuestionRow.slice < session.slices_done)).all()
     instrument = settings_of(session).instrument
+    pixels = instrument.height * instrument.width
     flawed = {flaw: set(slices) for flaw, slices in sorted(session.flawed_slices.items())}
     return [
         {
             "slice": slice,
             "questions": questions,
-            "mean_scans": float(scans) / (instrument.height * instrument.width),
+            "mean_scans": float(scans) / pixels,
+            "mean_dwell_us": instrument.dwell_us(float(scans) / pixels),
             "scanning_s": instrument.seconds(float(scans), questions),
             "flaws": " ".join(flaw for flaw, slices in flawed.items() if slice in slices),
         }
