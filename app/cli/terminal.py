@@ -53,7 +53,7 @@ def duration(seconds: float) -> str:
 
 
 def dose(dwell_us: float, scans: float) -> str:
-    return f"{dwell_us:.3g} µs a pixel ({scans:.1f} scans)".replace(".0 scans", " scans")
+    return f"{dwell_us:.3g} µs a pixel ({round(scans, 1):g} scan{'s' * (scans != 1)})"
 
 
 def saving(seconds: float) -> str:

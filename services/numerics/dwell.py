@@ -1,5 +1,7 @@
 """Doses as microscopists state them: a dwell time on each pixel."""
 
+from pydantic import ValidationError
+
 from dwellwise.wire.base import MAX_SCANS
 from dwellwise.wire.instruments import Capabilities
 from dwellwise.wire.sessions import DWELLS, SessionRequest, SessionSettings
@@ -26,6 +28,10 @@ def in_scans(request: SessionRequest, instrument: Capabilities) -> dict[str, int
                 f"{getattr(request, other)}; give only one of them"
             )
         found[other] = scans
+    try:  # only now can the doses be compared with each other
+        SessionRequest.model_validate(request.model_dump() | found)
+    except ValidationError as error:
+        raise InvalidError(error.errors()[0]["msg"].removeprefix("Value error, ")) from error
     return found
 
 

@@ -8,12 +8,14 @@ import pytest
 from app.server import serving_in_background
 from app.settings import Settings
 from dwellwise import Client, DwellwiseError
-from harness.servers import KEY
+from harness.servers import KEY, external
 from models.jobs import JobRow
 from models.scorers import ScorerRow
+from services.core.geometry import Rect
 from services.numerics.scorers.catalogue import builtin_path
 from services.numerics.scorers.neural import NeuralScorer
 from services.platform.storage.store import Location, Store
+from services.simulators.tissue import SyntheticTissue
 from services.training.job import train_scorer
 
 SEM = {"driver": "simulated", "height": 512, "width": 512, "command_overhead_ms": 5}
@@ -68,4 +70,14 @@ def audited_session(client, **settings):
     session.wait(
         lambda info: info.missed_share and info.missed_share.audited_patches and session.pause()
     )
+    return session
+
+
+def slow_session(client):
+    """Finished. Its one scan took 2 s by the instrument's own clock, after 7 s of waiting."""
+    session = client.create_session(policy="uniform", instrument=external())
+    (question,) = session.questions().questions
+    path = f"{session.path}/questions/{question.id}/answer?scan_s=2&waited_s=7"
+    client.connection.put_array(path, SyntheticTissue(0).window(0, Rect.of(question)))
+    session.wait()
     return session

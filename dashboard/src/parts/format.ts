@@ -3,6 +3,8 @@ export const figure = (value: number) =>
 
 export const percent = (share: number) => `${(100 * share).toFixed(1)}%`;
 
+export const dwell = (us?: number | null) => (us == null ? "–" : `${figure(us)} µs`);
+
 export const count = (n: number, noun: string) =>
   `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 

@@ -44,21 +44,21 @@ export function NewSample() {
 
 function Take({ name }: { name?: string }) {
   const instrument = useInstrument();
-  const { values, field } = useNumbers({ slices: 3, full_scans: "" });
+  const { values, field } = useNumbers({ slices: 3, dwell_us: "" });
   const start = useStart();
   return (
     <Panel title="Take reference slices">
       {instrument.fields}
       <SimpleGrid cols={2} spacing="xs">
         {field("slices", "Slices", { max: 100 })}
-        {field("full_scans", "Full dose, in scans", instrument.doseField)}
+        {field("dwell_us", "Full dose, µs a pixel", instrument.doseField)}
       </SimpleGrid>
       <Hint>
         Each slice is scanned whole, and cut away before the next. When they are done, choose Label
         these slices.
       </Hint>
       <Button
-        disabled={!instrument.value || (instrument.needsDose && !values.full_scans)}
+        disabled={!instrument.value || (instrument.needsDose && !values.dwell_us)}
         loading={start.isPending}
         onClick={() =>
           start.mutate({ name, policy: "uniform", instrument: instrument.value, ...values })

@@ -36,7 +36,7 @@ export function Exports({ session }: { session: Session }) {
       <Panel title="The stack">
         <Hint>
           The image, the scan counts and the posterior of each finished slice, with the voxel size
-          and the settings. A clean view is added where there is one.
+          and the settings. A trial's planned dose and a clean view are added where there is one.
         </Hint>
         <Button
           variant="default"

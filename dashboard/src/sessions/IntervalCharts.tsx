@@ -9,20 +9,22 @@ import { Chart } from "../parts/Chart";
 import { count, figure, percent } from "../parts/format";
 import { Hint, Panel, Pending } from "../parts/states";
 import { Legend } from "../viewer/Legend";
+import { dwellOf, type Session } from "./session";
 
 const REDRAW_MS = 2000; // the curves cost the server more than a picture does
 
 export function IntervalCharts({
-  id,
+  session,
   slice,
   until,
   revision,
 }: {
-  id: string;
+  session: Session;
   slice: number;
   until?: number;
   revision?: string;
 }) {
+  const { id } = session;
   const [place, setPlace] = useState<{ tile?: number; strip?: number }>({});
   const paced = useThrottledValue(revision, REDRAW_MS);
   const curves = useQuery({
@@ -90,7 +92,10 @@ export function IntervalCharts({
           label="Gain of each type of question"
           xLabel="u"
           x={gains[0].u}
-          lines={gains.map(({ scans, gain }) => ({ label: count(scans, "scan"), y: gain }))}
+          lines={gains.map(({ scans, gain }) => ({
+            label: `${dwellOf(session, scans)} (${count(scans, "scan")})`,
+            y: gain,
+          }))}
         />
         <Hint>
           Bits less cost, where u is the probability that the target lies within the question.

@@ -5,8 +5,10 @@ import type { Wire } from "../api/client";
 import { count, figure } from "../parts/format";
 import { Hint } from "../parts/states";
 import { Stepper } from "../parts/Stepper";
+import { dwellOf, type Session } from "./session";
 
 interface Props {
+  session: Session;
   questions: Wire["Outline"][];
   /** How many of them are in the picture. */
   shown: number;
@@ -17,7 +19,7 @@ interface Props {
 
 const STEP_MS = 600;
 
-export function Replay({ questions, shown, isOn, onChange }: Props) {
+export function Replay({ session, questions, shown, isOn, onChange }: Props) {
   const [isPlaying, setPlaying] = useState(false);
   const show = (number: number) =>
     onChange(number < questions.length ? questions[number - 1].id : undefined);
@@ -36,9 +38,9 @@ export function Replay({ questions, shown, isOn, onChange }: Props) {
         <Stepper noun="Question" first={1} value={shown} last={questions.length} onChange={show} />
       </Group>
       <Hint>
-        {count(last.scans, "scan")} of {count(last.lit_pixels, "pixel")}, in rows {last.top}–
-        {last.bottom - 1} and columns {last.a}–{last.b - 1}.
-        {last.score != null && ` It read ${figure(last.score)}.`}
+        {dwellOf(session, last.scans)} ({count(last.scans, "scan")}) on{" "}
+        {count(last.lit_pixels, "pixel")}, in rows {last.top}–{last.bottom - 1} and columns {last.a}
+        –{last.b - 1}.{last.score != null && ` It read ${figure(last.score)}.`}
       </Hint>
       <Button
         variant="default"

@@ -18,8 +18,9 @@ import { ForOperators } from "../access/Only";
 import { api, dataOf, saveReply } from "../api/client";
 import { useMayOperate, useOwnerLabel } from "../api/me";
 import { withQuery } from "../api/url";
-import { count, duration, figure, moment } from "../parts/format";
+import { count, figure, moment } from "../parts/format";
 import { Empty, Heading, Hint, Pending, Stat } from "../parts/states";
+import { savingOf } from "./Saving";
 import { nameOf, type Session, settingsOf, speedUp, STATE_COLOURS, StateBadge } from "./session";
 
 type SortKey = "created_at" | "name" | "state" | "slices_done" | "saved_s";
@@ -101,9 +102,9 @@ export function SessionList() {
           <>
             <Group justify="space-between" align="end">
               <Stat
-                label="Instrument hours saved"
-                value={`${data.hours_saved.toFixed(2)} h`}
-                note={`over ${count(data.total, "session")}${data.simulated_hours_saved ? `; ${data.simulated_hours_saved.toFixed(2)} h of it on the simulator` : ""}`}
+                label={`Instrument hours ${data.hours_saved < 0 ? "lost" : "saved"}`}
+                value={`${Math.abs(data.hours_saved).toFixed(2)} h`}
+                note={`estimate over ${count(data.total, "session")}${data.simulated_hours_saved ? `; ${data.simulated_hours_saved.toFixed(2)} h of it on the simulator` : ""}`}
               />
               <Group gap="xs">
                 <TextInput
@@ -175,7 +176,14 @@ function Row({ session }: { session: Session }) {
         <Anchor component={Link} href={`/sessions/${session.id}`} size="sm">
           {nameOf(session)}
         </Anchor>
-        {session.missed_share?.flagged && <Hint>⚠ The audit finds too many misses</Hint>}
+        {session.missed_share?.flagged && (
+          <Hint>
+            ⚠{" "}
+            {settingsOf(session).trial
+              ? "Adapting would have missed too much"
+              : "The audit finds too many misses"}
+          </Hint>
+        )}
       </Table.Td>
       <Table.Td>
         <StateBadge state={session.state} />
@@ -183,7 +191,7 @@ function Row({ session }: { session: Session }) {
       <Table.Td>{kind === "image" ? `${session.slices_done} of ${session.slices}` : "–"}</Table.Td>
       <Table.Td visibleFrom="sm">{KINDS[kind] ?? settingsOf(session).policy}</Table.Td>
       <Table.Td visibleFrom="sm">{gain ? `${figure(gain)}×` : "–"}</Table.Td>
-      <Table.Td visibleFrom="sm">{usage ? duration(usage.saved_s ?? 0) : "–"}</Table.Td>
+      <Table.Td visibleFrom="sm">{usage ? savingOf(usage) : "–"}</Table.Td>
       <Table.Td visibleFrom="sm" style={{ overflowWrap: "anywhere" }}>
         {ownerLabel(session)}
       </Table.Td>

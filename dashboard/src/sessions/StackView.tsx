@@ -16,11 +16,11 @@ import { DoubtLegend, Flaws } from "./Doubt";
 import { IntervalCharts } from "./IntervalCharts";
 import { useRegions } from "./Regions";
 import { Replay } from "./Replay";
-import { hasEnded, hasScorer, settingsOf } from "./session";
+import { dwellOf, hasEnded, hasScorer, settingsOf } from "./session";
 
 export function StackView({ update }: { update: Wire["Update"] }) {
   const { session } = update;
-  const { policy, instrument, full_scans } = settingsOf(session);
+  const { policy, instrument, full_scans, trial } = settingsOf(session);
   const [held, hold] = useState<{ slice: number; until?: number }>();
   const [overlay, setOverlay] = useState("none");
   const [opacity, setOpacity] = useState(0.6);
@@ -114,7 +114,7 @@ export function StackView({ update }: { update: Wire["Update"] }) {
           <Flaws session={session} slice={slice} />
         </Group>
         {policy === "interval" && (
-          <IntervalCharts id={session.id} slice={slice} until={until} revision={revision} />
+          <IntervalCharts session={session} slice={slice} until={until} revision={revision} />
         )}
       </Stack>
       <Stack gap="sm">
@@ -123,24 +123,31 @@ export function StackView({ update }: { update: Wire["Update"] }) {
           <Group>{contrast.control}</Group>
           <SegmentedControl
             aria-label="Overlay"
+            size={trial ? "xs" : "sm"}
             value={overlay}
             onChange={setOverlay}
             data={[
               { value: "none", label: "Image" },
               { value: "dose", label: "Dose" },
+              ...(trial ? [{ value: "planned", label: "Planned" }] : []),
               ...(hasScorer(policy) ? [{ value: "posterior", label: "Posterior" }] : []),
               ...(policy === "targeted" ? [{ value: "doubt", label: "Doubt" }] : []),
             ]}
           />
-          {overlay === "dose" && (
-            <Legend colours={interpolateMagma} low="1" high={`${full_scans} scans (log)`} />
+          {["dose", "planned"].includes(overlay) && (
+            <Legend
+              colours={interpolateMagma}
+              low={dwellOf(session, 1)}
+              high={`${dwellOf(session, full_scans)} (log)`}
+            />
           )}
+          {overlay === "planned" && <Hint>The dose that adapting would have given.</Hint>}
           {overlay === "posterior" && (
             <Legend colours={interpolateViridis} low="0" high="1: surely a target" />
           )}
           {overlay === "doubt" && <DoubtLegend />}
-          {["posterior", "doubt"].includes(overlay) && until !== undefined && (
-            <Hint>A slice keeps only its last {overlay}, so this one does not replay.</Hint>
+          {["planned", "posterior", "doubt"].includes(overlay) && until !== undefined && (
+            <Hint>A slice keeps only the last of this layer, so it does not replay.</Hint>
           )}
           {overlay !== "none" && (
             <Group gap="xs">
@@ -168,6 +175,7 @@ export function StackView({ update }: { update: Wire["Update"] }) {
         <Panel title="Replay">
           <Replay
             key={slice}
+            session={session}
             questions={answered}
             shown={past.length}
             isOn={until !== undefined}

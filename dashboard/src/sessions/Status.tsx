@@ -1,9 +1,10 @@
 import { Alert, Progress, Stack } from "@mantine/core";
 
 import type { Wire } from "../api/client";
-import { count, duration, figure, percent, sentence } from "../parts/format";
+import { count, duration, dwell, sentence } from "../parts/format";
 import { Stat } from "../parts/states";
-import { hasEnded, type Session, settingsOf, speedUp, STATE_COLOURS } from "./session";
+import { Saving } from "./Saving";
+import { hasEnded, type Session, settingsOf, STATE_COLOURS } from "./session";
 
 export const isWarning = ({ kind }: Wire["Event"]) => kind === "warning" || kind === "stalled";
 
@@ -27,9 +28,15 @@ export function Notices({ session, events }: { session: Session; events: Wire["E
         <Alert
           color="red"
           p="xs"
-          title="The audit has found more misses than this session tolerates"
+          title={
+            settingsOf(session).trial
+              ? "Adapting would have missed more than this session tolerates"
+              : "The audit has found more misses than this session tolerates"
+          }
         >
-          Review its tiles under Audit, mark the misses, and train again.
+          {settingsOf(session).trial
+            ? "Compare the Planned overlay with the image, label more slices, and train again."
+            : "Review its tiles under Audit, mark the misses, and train again."}
         </Alert>
       )}
       {newest && (
@@ -43,12 +50,13 @@ export function Notices({ session, events }: { session: Session; events: Wire["E
 }
 
 export function Figures({ session }: { session: Session }) {
-  const { usage, missed_share: missed, slices, slices_done: done } = session;
+  const { usage, slices, slices_done: done } = session;
   if (!usage) return null;
-  const [saved, gain] = [usage.saved_s ?? 0, speedUp(session)];
-  const { policy, full_scans, instrument } = settingsOf(session);
-  const clock = instrument.driver === "simulated" ? "on the simulated clock" : "on the instrument";
-  const left = ((usage.uniform_s - saved) / done) * (slices - done);
+  const { policy, full_scans } = settingsOf(session);
+  const left = ((usage.uniform_s - (usage.saved_s ?? 0)) / done) * (slices - done);
+  const source = usage.is_measured
+    ? `measured, with ${duration(usage.waiting_s ?? 0)} of waiting`
+    : `estimate from the ${session.is_simulated ? "simulator" : "instrument"}'s declared costs`;
   return (
     <Stack gap="xs">
       <div className="figures">
@@ -57,51 +65,20 @@ export function Figures({ session }: { session: Session }) {
           value={`${done} of ${slices}`}
           note={`${policy}, ${count(usage.questions, "question")}`}
         />
-        {hasEnded(session) ? (
-          <Stat label="Time taken" value={duration(usage.instrument_s)} note={clock} />
-        ) : (
+        <Stat label="Time taken" value={duration(usage.instrument_s)} note={source} />
+        {!hasEnded(session) && (
           <Stat
             label="Time left"
             value={done ? duration(left) : "–"}
-            note={done ? clock : "known after one slice"}
-          />
-        )}
-        {policy !== "uniform" && (
-          <Stat
-            label="Time saved"
-            value={done ? duration(saved) : "–"}
-            note={
-              policy === "sparse"
-                ? "by leaving pixels out"
-                : gain
-                  ? `${figure(gain)}× as fast as uniform`
-                  : undefined
-            }
+            note={done ? "estimate" : "known after one slice"}
           />
         )}
         <Stat
           label="Mean dose"
-          value={usage.mean_scans ? figure(usage.mean_scans) : "–"}
-          note={`of ${full_scans} scans`}
+          value={dwell(usage.mean_dwell_us)}
+          note={`of ${dwell(usage.dwell_us)} (${count(full_scans, "scan")})`}
         />
-        {missed && (
-          <Stat
-            label="Target pixels missed"
-            value={missed.checked ? percent(missed.estimate) : "–"}
-            note={
-              missed.checked
-                ? `estimate; 95%: ${percent(missed.low)} to ${percent(missed.high)}`
-                : "nothing has been checked yet"
-            }
-          />
-        )}
-        {missed && (
-          <Stat
-            label="Misses expected"
-            value={percent(missed.predicted)}
-            note="by the scorer itself"
-          />
-        )}
+        <Saving session={session} usage={usage} />
       </div>
       <Progress
         aria-label="Slices done"

@@ -1,14 +1,19 @@
 import { Badge } from "@mantine/core";
 
 import type { Wire } from "../api/client";
+import { dwell } from "../parts/format";
 
 export type Session = Wire["SessionInfo"];
 
 /** A session stores its request with every default filled in. */
 export const settingsOf = (session: Session) =>
   session.settings as Required<Wire["SessionRequest"]> & {
-    instrument: { width: number; height: number };
+    instrument: { width: number; height: number; scan_time_ns: number };
   };
+
+/** So many scans, as a dwell time on the session's instrument. */
+export const dwellOf = (session: Session, scans: number) =>
+  dwell((scans * settingsOf(session).instrument.scan_time_ns) / 1000);
 
 export const nameOf = ({ name, id }: Session) => name ?? `Session ${id.slice(0, 8)}`;
 
@@ -26,7 +31,8 @@ export const hasEnded = ({ state }: Session) => state !== "running" && state !==
 /** Over the finished slices alone, so that it does not sag while one is under the beam. */
 export function speedUp(session: Session) {
   const { usage } = session;
-  if (settingsOf(session).policy === "sparse") return undefined; // its quality is not uniform's
+  const { policy, trial } = settingsOf(session);
+  if (policy === "sparse" || trial) return undefined; // one gives up quality, and one never adapts
   return usage?.uniform_s ? usage.uniform_s / (usage.uniform_s - (usage.saved_s ?? 0)) : undefined;
 }
 

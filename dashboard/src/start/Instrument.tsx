@@ -3,11 +3,13 @@ import { useState } from "react";
 
 import type { Wire } from "../api/client";
 import { useInstruments, useOfGroup, useSamples } from "../api/lists";
-import { count } from "../parts/format";
+import { count, figure } from "../parts/format";
 import { Hint } from "../parts/states";
 import { DECIMAL, useNumbers } from "./numbers";
 
 type Instrument = NonNullable<Wire["SessionRequest"]["instrument"]>;
+
+const DEFAULT_SCANS = 600;
 
 /** A connected microscope is the default, and failing that the simulator on `sample`. */
 export function useInstrument(sample?: string) {
@@ -20,6 +22,7 @@ export function useInstrument(sample?: string) {
     pixel_size_nm: "",
     scan_time_ns: 50,
     command_overhead_ms: 50,
+    line_overhead_us: 0,
   });
   const bridges = (connected.data ?? []).map(({ name, queue }) => ({
     value: `bridge:${name}`,
@@ -38,6 +41,8 @@ export function useInstrument(sample?: string) {
   const [driver, name] = choice.split(":");
   const { width, height, ...timing } = values;
   const bridged = connected.data?.find((each) => each.name === name);
+  const scanUs =
+    Number((driver === "bridge" ? bridged?.capabilities : timing)?.scan_time_ns ?? 50) / 1000;
   const canMask = masks ?? driver === "simulated";
   const value = (
     driver === "bridge"
@@ -69,6 +74,7 @@ export function useInstrument(sample?: string) {
             })}
             {field("scan_time_ns", "One scan, ns", DECIMAL)}
             {field("command_overhead_ms", "A command, ms", DECIMAL)}
+            {field("line_overhead_us", "A line, µs", DECIMAL)}
           </SimpleGrid>
           <Checkbox
             label="It can scan any shape, not only rectangles"
@@ -85,9 +91,12 @@ export function useInstrument(sample?: string) {
     /** No default dose is safe on a microscope, as the length of a scan is its own. */
     needsDose: driver === "bridge",
     doseField: {
+      ...DECIMAL,
       required: driver === "bridge",
-      placeholder: driver === "bridge" ? `of ${bridged?.capabilities.scan_time_ns} ns each` : "600",
+      placeholder:
+        driver === "bridge" ? `in steps of ${figure(scanUs)}` : figure(DEFAULT_SCANS * scanUs),
     },
+    scanUs,
     fields,
   };
 }

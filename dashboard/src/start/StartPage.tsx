@@ -3,6 +3,7 @@ import { useState } from "react";
 
 import type { Wire } from "../api/client";
 import { useScorers } from "../api/lists";
+import { figure } from "../parts/format";
 import { Heading, Hint, Panel } from "../parts/states";
 import { hasScorer } from "../sessions/session";
 import { Forecast } from "./Forecast";
@@ -33,11 +34,11 @@ export function StartPage(given: { scorer?: string; sample?: string }) {
   const instrument = useInstrument(given.sample);
   const run = useNumbers({
     slices: given.sample ? "" : 20,
-    full_scans: "",
+    dwell_us: "",
     slice_thickness_nm: "",
     cut_time_s: 0,
   });
-  const aim = useNumbers({ missed: 3, margin_px: 0, background_scans: 1, time_budget_h: "" });
+  const aim = useNumbers({ missed: 3, margin_px: 0, background_dwell_us: "", time_budget_h: "" });
   const sparse = useNumbers({ scanned: 25 });
   const start = useStart();
 
@@ -45,7 +46,7 @@ export function StartPage(given: { scorer?: string; sample?: string }) {
   const scorer = (options.find(({ value }) => value === chosen) ?? options.at(0))?.value;
   const { missed, ...targeted } = aim.values;
   const { scanned } = sparse.values;
-  const hasDose = run.values.full_scans || !instrument.needsDose;
+  const hasDose = run.values.dwell_us || !instrument.needsDose;
   const isReady =
     hasDose && instrument.value && !scorers.query.isPending && (scorer || !hasScorer(policy));
   const request: Request = {
@@ -75,7 +76,7 @@ export function StartPage(given: { scorer?: string; sample?: string }) {
               {run.field("slices", "Slices", {
                 placeholder: instrument.value && "specimen" in instrument.value ? "all" : "",
               })}
-              {run.field("full_scans", "Full dose, in scans", instrument.doseField)}
+              {run.field("dwell_us", "Full dose, µs a pixel", instrument.doseField)}
               {run.field("slice_thickness_nm", "Thickness, nm", {
                 ...DECIMAL,
                 placeholder: "unknown",
@@ -114,14 +115,17 @@ export function StartPage(given: { scorer?: string; sample?: string }) {
                 <SimpleGrid cols={{ base: 2, sm: 4 }} spacing="xs" style={{ alignItems: "end" }}>
                   {aim.field("missed", "Misses allowed, %", DECIMAL)}
                   {aim.field("margin_px", "Margin, px")}
-                  {aim.field("background_scans", "Least dose, scans")}
+                  {aim.field("background_dwell_us", "Least dose, µs", {
+                    ...DECIMAL,
+                    placeholder: figure(instrument.scanUs),
+                  })}
                   {aim.field("time_budget_h", "Time budget, h", {
                     ...DECIMAL,
                     placeholder: "none",
                   })}
                 </SimpleGrid>
                 <Checkbox
-                  label="Trial: scan everything, and record what would have been skipped"
+                  label="Trial: scan everything, and see what adapting would have saved and missed"
                   checked={isTrial}
                   onChange={() => setTrial(!isTrial)}
                 />
@@ -150,13 +154,6 @@ export function StartPage(given: { scorer?: string; sample?: string }) {
               />
             )}
           </Panel>
-        </Stack>
-        <Panel title="Forecast">
-          {isReady ? (
-            <Forecast request={request} />
-          ) : (
-            <Hint>It appears once there is an instrument, a dose and a scorer.</Hint>
-          )}
           <Button
             size="md"
             disabled={!isReady}
@@ -165,6 +162,13 @@ export function StartPage(given: { scorer?: string; sample?: string }) {
           >
             Start
           </Button>
+        </Stack>
+        <Panel title="Forecast">
+          {isReady ? (
+            <Forecast request={request} sample={given.sample} />
+          ) : (
+            <Hint>It appears once there is an instrument, a dose and a scorer.</Hint>
+          )}
         </Panel>
       </div>
     </Stack>

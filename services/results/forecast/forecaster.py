@@ -33,6 +33,7 @@ class _Expected:
     basis: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     shown: Canvas | None = None
+    unfamiliar: float = 0.0
 
 
 class Forecaster:
@@ -93,8 +94,9 @@ class Forecaster:
         )
         extras: dict[str, object] = {}
         if settings.policy == "targeted" and not settings.trial:
-            command_s = instrument.seconds(0, spending.commands, spending.lines)
-            extras["pays"], extras["verdict"] = judge(forecast, frames * command_s / 3600)
+            extras["pays"], extras["verdict"] = judge(
+                forecast, instrument, spending, expected.unfamiliar
+            )
         if request.preview and expected.shown:
             png = draw_preview(expected.shown, instrument, full)
             extras["preview"] = base64.b64encode(png).decode()
@@ -161,7 +163,7 @@ def _rehearsed(settings: SessionSettings, policy: Policy, ground: Ground) -> _Ex
         if labelled is None
         else "The misses are counted on the tissue's labels.",
     ]
-    return _Expected(spending, missed, basis, warnings, rehearsal.last)
+    return _Expected(spending, missed, basis, warnings, rehearsal.last, unfamiliar)
 
 
 def _waiting_s(

@@ -1,12 +1,16 @@
 """Whether adapting pays, in a sentence."""
 
 from dwellwise.wire.forecasts import Forecast
+from dwellwise.wire.instruments import Capabilities
+from services.results.forecast.spending import Spending
 
 WORTHWHILE = 0.15  # of the uniform run. A smaller saving lies within the forecast's own error
 
 
-def judge(forecast: Forecast, command_hours: float) -> tuple[bool, str]:
-    """`command_hours` is the part of `hours` that commands and lines cost beyond the beam."""
+def judge(
+    forecast: Forecast, instrument: Capabilities, spending: Spending, unfamiliar: float
+) -> tuple[bool, str]:
+    """`unfamiliar` is the share of the tissue that the scorer does not know."""
     saved = 1 - 1 / forecast.speedup
     if saved >= WORTHWHILE:
         return True, f"Adapting should pay: it saves about {saved:.0%} of the time."
@@ -14,15 +18,21 @@ def judge(forecast: Forecast, command_hours: float) -> tuple[bool, str]:
         outcome = f"it saves only about {saved:.0%} of the time"
     else:
         outcome = f"it takes about {-saved:.0%} longer" if saved < -0.005 else "it saves no time"
-    return False, f"Adapting will not pay: {outcome}, because {_cause(forecast, command_hours)}."
 
-
-def _cause(forecast: Forecast, command_hours: float) -> str:
-    scanning_hours = forecast.hours - forecast.cutting_hours
-    if forecast.cutting_hours > scanning_hours:
-        return f"cutting takes {forecast.cutting_hours / forecast.hours:.0%} of the run"
-    if forecast.waiting_hours > scanning_hours / 3:
-        return "the server needs longer to decide than the beam would save"
-    if command_hours > WORTHWHILE * scanning_hours:
-        return "this instrument's commands and lines cost more than the beam would save"
-    return "the targets, and the boxes or doubts around them, fill most of the frame"
+    scanning_s = spending.scanning_s(instrument)
+    if forecast.cutting_hours > forecast.hours / 2:
+        cause = f"cutting takes {forecast.cutting_hours / forecast.hours:.0%} of the run"
+    elif unfamiliar > 0.5:
+        cause = "the scorer does not know this tissue"
+    elif spending.waiting_s > scanning_s / 2:
+        cause = "the server needs longer to decide than the beam would save"
+    elif instrument.seconds(spending.pixel_scans, 0) < 0.7 * scanning_s:
+        cause = "this instrument's commands and lines cost more than the beam would save"
+    elif not instrument.masks:
+        cause = (
+            "the gaps between the targets are too small to repay a command of "
+            f"{instrument.command_overhead_ms:.4g} ms for each rectangle"
+        )
+    else:
+        cause = "the areas that need the full dose fill most of the frame"
+    return False, f"Adapting will not pay: {outcome}, because {cause}."

@@ -1,18 +1,16 @@
-"""The commands' output and exit codes. They run in this process, to save their start-ups."""
+"""The commands' output and exit codes."""
 
 import json
 import socket
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from app.cli import main
 from dwellwise import Session, connection
 from dwellwise.wire.instruments import Capabilities
-from harness.servers import KEY, external
+from harness.servers import external
 from services.core.geometry import Rect
 from services.files import open_stack
 from services.numerics.policies.targeted.missed import missed_share
@@ -20,22 +18,6 @@ from services.simulators.tissue import SyntheticTissue
 from tests.support.workflow import SEM, audited_session
 
 SMALL = ("--set", "instrument.height=64", "--set", "instrument.width=96")
-
-
-@pytest.fixture
-def run(url, monkeypatch, capsys):
-    monkeypatch.setenv("DWELLWISE_URL", url)
-    monkeypatch.setenv("DWELLWISE_API_KEY", KEY)
-
-    def command(*arguments):
-        monkeypatch.setattr(sys, "argv", ["dwellwise", *map(str, arguments)])
-        monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # Typer sets its own
-        with pytest.raises(SystemExit) as ended:
-            main()
-        out, err = capsys.readouterr()
-        return SimpleNamespace(code=ended.value.code, out=out, err=err)
-
-    return command
 
 
 def test_reference_slices_are_written_with_their_pixel_size(run, client, tmp_path):

@@ -131,7 +131,8 @@ class Bench:
         if len(self.scans) == self.fails_at:
             raise RuntimeError("the detector tripped")
         self.scans.append(scan)
-        self.now += 0.08 + np.prod(scan.shape) * scan.dwell_ns * scan.frames * 1e-9
+        line_s = 55e-6 + scan.shape[1] * scan.dwell_ns * 1e-9
+        self.now += 0.08 + scan.shape[0] * scan.frames * line_s
         truth = self.truth[scan.top : scan.bottom, scan.a : scan.b]
         pixels = noisy_mean(truth, round(scan.dwell_ns * scan.frames / 50), Noise(), self.rng)
         return pixels.round().clip(0, 255).astype(np.uint8)
@@ -153,6 +154,7 @@ def test_a_live_instrument_is_measured_within_its_limits():
 
     assert_recovers(calibration.noise, Noise())
     assert calibration.command_overhead_ms == pytest.approx(80)
+    assert calibration.line_overhead_us == pytest.approx(55)
     for scan in bench.scans:
         assert scan.dwell_ns in bench.capabilities.dwells_ns
         assert scan.frames <= 16

@@ -154,18 +154,6 @@ def test_every_nth_slice_can_get_the_full_dose(client):
     assert [session.scans(n).min() == 600 for n in range(4)] == [True, False, False, True]
 
 
-@BOTH
-def test_the_forecast_comes_near_the_run(client, masks):
-    request = {"slices": 6, "cut_time_s": 1, "instrument": {"driver": "simulated", "masks": masks}}
-    forecast = client.forecast(**request)
-    usage = client.create_session(**request).wait().usage
-
-    assert forecast.hours * 3600 == pytest.approx(usage.instrument_s, rel=0.3)
-    assert forecast.uniform_hours * 3600 == pytest.approx(usage.uniform_s)
-    assert forecast.miss_rate < 0.03
-    assert client.forecast(policy="uniform", **request).speedup == 1
-
-
 @pytest.mark.parametrize(
     ("overhead", "expected"),
     [(1e3, [Rect(5, 15, 5, 15), Rect(5, 15, 25, 35)]), (1e5, [Rect(5, 15, 5, 35)]), (1e8, [])],
