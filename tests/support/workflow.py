@@ -7,7 +7,8 @@ import pytest
 
 from app.server import serving_in_background
 from app.settings import Settings
-from dwellwise import Client, DwellwiseError
+from dwellwise import Client, DwellwiseError, npy
+from dwellwise.wire.sessions import Timing
 from harness.servers import KEY, external
 from models.jobs import JobRow
 from models.scorers import ScorerRow
@@ -77,7 +78,7 @@ def slow_session(client):
     """Finished. Its one scan took 2 s by the instrument's own clock, after 7 s of waiting."""
     session = client.create_session(policy="uniform", instrument=external())
     (question,) = session.questions().questions
-    path = f"{session.path}/questions/{question.id}/answer?scan_s=2&waited_s=7"
-    client.connection.put_array(path, SyntheticTissue(0).window(0, Rect.of(question)))
+    pixels = SyntheticTissue(0).window(0, Rect.of(question))
+    session.send_answer(question.id, npy.dumps(pixels), Timing(scan_s=2, waited_s=7))
     session.wait()
     return session

@@ -13,6 +13,7 @@ from services.imaging.setup import Setup
 from services.numerics.dwell import dose_warnings
 from services.numerics.policies.base import SERVER_S, Policy
 from services.numerics.policies.sparse.policy import SparsePolicy
+from services.numerics.policies.targeted.policy import check_budget
 from services.platform.storage.store import Store
 from services.results.forecast import disk
 from services.results.forecast.ground import Ground, Grounds
@@ -21,6 +22,7 @@ from services.results.forecast.rehearsal import Rehearsal
 from services.results.forecast.spending import Spending, full_dose, sparse, weighted_sum
 from services.results.forecast.verdict import judge
 
+SHORTEST_SCAN_NS = 0.01  # far below any beam; the arithmetic breaks down near 0
 NOTABLY_UNFAMILIAR = 0.1  # of the area
 
 
@@ -46,6 +48,8 @@ class Forecaster:
                 "there are forecasts for the targeted, sparse and uniform policies only"
             )
         settings, scorer_id = self._setup.resolve(request.session())
+        if settings.instrument.scan_time_ns < SHORTEST_SCAN_NS:
+            raise InvalidError(f"a forecast needs a scan_time_ns of {SHORTEST_SCAN_NS:g} or more")
         settings = _for_one_field(settings, request.fields)
         policy = self._setup.policy(settings, scorer_id)
         if settings.policy == "targeted":
@@ -95,7 +99,7 @@ class Forecaster:
         extras: dict[str, object] = {}
         if settings.policy == "targeted" and not settings.trial:
             extras["pays"], extras["verdict"] = judge(
-                forecast, instrument, spending, expected.unfamiliar
+                forecast, settings, spending, expected.unfamiliar
             )
         if request.preview and expected.shown:
             png = draw_preview(expected.shown, instrument, full)
@@ -113,7 +117,8 @@ def _for_one_field(settings: SessionSettings, fields: int) -> SessionSettings:
         return settings
     cutting = _cutting_hours(settings)
     budget_h = cutting + (settings.time_budget_h - cutting) / fields
-    return settings.model_copy(update={"time_budget_h": budget_h})
+    check_budget(shared := settings.model_copy(update={"time_budget_h": budget_h}))
+    return shared
 
 
 def _described(instrument: Capabilities, pixel_type: str) -> str:

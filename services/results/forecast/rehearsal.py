@@ -11,8 +11,9 @@ import numpy as np
 
 from dwellwise.wire.sessions import SessionSettings
 from dwellwise.wire.targeted import Doubt
-from services.core.arrays import pack
+from services.core.arrays import LARGEST_VALUE, pack
 from services.core.canvas import Canvas
+from services.core.errors import InvalidError
 from services.core.geometry import Rect
 from services.numerics.noise import noisy_mean
 from services.numerics.policies.base import Policy
@@ -48,11 +49,13 @@ class Rehearsal:
         self.stops = route(ground.sample, miniature.shape, settings.slices or 1)
         self._face = lru_cache(1)(lambda index: self.stops[index].face())
         self._accounts = [_Account() for _ in self.stops]
-        self._tally, self._scanning_s = Counter[str](), 0.0
+        self._tally, self._scanning_s = Counter[str](), np.zeros(2)
         self._rng = np.random.default_rng(0)
         self.last = Canvas(Rect.whole(miniature.shape))
         """The last slice that was rehearsed."""
         self._play()
+        if not self.last.scans.any():
+            raise InvalidError("the `never` regions leave nothing to scan")
 
     def spending(self) -> Spending:
         return weighted_sum(
@@ -83,20 +86,20 @@ class Rehearsal:
 
     def _play(self) -> None:
         policy = make_policy(self._miniature.settings(len(self.stops)), self._ground.scorer)
-        began = time.perf_counter()
+        began = _clocks()
         for done in rehearse(policy, self._scan, len(self.stops)):
             account = self._accounts[done.slice]
-            account.computing_s += time.perf_counter() - began - self._scanning_s
+            account.computing_s += float(min(_clocks() - began - self._scanning_s))
             self._book_spending(done, account)
             self._book_outcome(done, account)
-            began, self._scanning_s = time.perf_counter(), 0.0
+            began, self._scanning_s = _clocks(), np.zeros(2)
 
     def _scan(self, index: int, rect: Rect, scans: int) -> np.ndarray:
-        began = time.perf_counter()
+        began = _clocks()
         pixels = noisy_mean(self._face(index).grey[rect.area], scans, self._ground.noise, self._rng)
         if limits := self._settings.instrument.detector_range:
-            pixels = pixels.clip(*limits)
-        self._scanning_s += time.perf_counter() - began
+            pixels = pixels.clip(*np.clip(limits, -LARGEST_VALUE, LARGEST_VALUE).tolist())
+        self._scanning_s += _clocks() - began
         return pixels
 
     def _book_spending(self, done: Rehearsed, account: _Account) -> None:
@@ -107,17 +110,22 @@ class Rehearsal:
             bits = b"" if ask.mask is None else zstd.compress(np.packbits(ask.mask).tobytes(), 1)
             lit_pixels = parts * work.pixel_scans / ask.scans
             account.spendings.append(Spending(*work, lit_pixels, parts * len(bits) / share))
-        if posteriors := [step.posterior for step in done.steps if step.posterior]:
-            account.spendings.append(Spending(kept_bytes=len(pack(posteriors[-1])) / share))
+        if posterior := done.posterior:
+            account.spendings.append(Spending(kept_bytes=len(pack(posterior)) / share))
 
     def _book_outcome(self, done: Rehearsed, account: _Account) -> None:
-        area, closing = done.sector.area, done.steps[-1]
+        area, posterior = done.sector.area, done.posterior or {}
         self.last.total[area], self.last.scans[area] = done.canvas.total, done.canvas.scans
-        self._tally.update(closing.tally)
+        self._tally.update(done.tally)
         scans = done.canvas.scans[self._face(done.slice).targets[area]]
         scans = scans[scans > 0]  # the others lie in `never` regions
         account.targets += scans.size
         account.missed += int(np.count_nonzero(2 * scans < self._settings.full_scans))
-        if closing.posterior and "doubt" in closing.posterior:
-            unfamiliar = float(np.mean(closing.posterior["doubt"] == Doubt.UNFAMILIAR))
+        if "doubt" in posterior:
+            unfamiliar = float(np.mean(posterior["doubt"] == Doubt.UNFAMILIAR))
             account.unfamiliar += unfamiliar * done.sector.pixels / self.last.window.pixels
+
+
+def _clocks() -> np.ndarray:
+    """Other programs swell the first, and our own threads the second, so the lesser one counts."""
+    return np.array([time.perf_counter(), time.process_time()])

@@ -1,17 +1,23 @@
 """Whether adapting pays, in a sentence."""
 
 from dwellwise.wire.forecasts import Forecast
-from dwellwise.wire.instruments import Capabilities
+from dwellwise.wire.sessions import SessionSettings
 from services.results.forecast.spending import Spending
 
 WORTHWHILE = 0.15  # of the uniform run. A smaller saving lies within the forecast's own error
+FAR_OVER = 2  # times the tolerated misses
 
 
 def judge(
-    forecast: Forecast, instrument: Capabilities, spending: Spending, unfamiliar: float
+    forecast: Forecast, settings: SessionSettings, spending: Spending, unfamiliar: float
 ) -> tuple[bool, str]:
     """`unfamiliar` is the share of the tissue that the scorer does not know."""
-    saved = 1 - 1 / forecast.speedup
+    saved, instrument = 1 - 1 / forecast.speedup, settings.instrument
+    if saved >= WORTHWHILE and forecast.miss_rate > FAR_OVER * settings.miss_rate:
+        return False, (
+            f"Adapting will not pay: it saves about {saved:.0%} of the time, but "
+            f"{forecast.miss_rate:.0%} of the target pixels get under half the full dose."
+        )
     if saved >= WORTHWHILE:
         return True, f"Adapting should pay: it saves about {saved:.0%} of the time."
     if saved > 0.005:

@@ -4,6 +4,7 @@ from sqlalchemy import BigInteger, cast, func, select
 
 from dwellwise.wire.sessions import State
 from models.imaging import QuestionRow
+from services.imaging.costs import measured
 from services.imaging.kind import IMAGE, settings_of
 from services.platform.storage.store import Store
 from services.sessions.lifecycle import Sessions
@@ -34,14 +35,18 @@ def session_table(
 
 
 def slice_table(store: Store, id: str) -> list[dict[str, float | str]]:
-    """One row for each finished slice. Lost exposures are left out."""
+    """One row for each finished slice. Lost exposures and waiting are left out.
+
+    Times go by the costs that were measured over the whole run, or else by the declared ones.
+    """
     pixel_scans = func.sum(cast(QuestionRow.lit_pixels, BigInteger) * QuestionRow.scans)
-    query = select(QuestionRow.slice, func.count(), pixel_scans)
+    query = select(QuestionRow.slice, func.count(), pixel_scans, func.sum(QuestionRow.lines))
     query = query.filter_by(session_id=id, status="answered").group_by(QuestionRow.slice)
     with store.db.read() as db:
         session = IMAGE.fetch(db, id)
         rows = db.execute(query.where(QuestionRow.slice < session.slices_done)).all()
-    instrument = settings_of(session).instrument
+    declared = settings_of(session).instrument
+    instrument = measured(declared, session.tally) or declared
     pixels = instrument.height * instrument.width
     flawed = {flaw: set(slices) for flaw, slices in sorted(session.flawed_slices.items())}
     return [
@@ -50,8 +55,8 @@ def slice_table(store: Store, id: str) -> list[dict[str, float | str]]:
             "questions": questions,
             "mean_scans": float(scans) / pixels,
             "mean_dwell_us": instrument.dwell_us(float(scans) / pixels),
-            "scanning_s": instrument.seconds(float(scans), questions),
+            "scanning_s": instrument.seconds(float(scans), questions, float(lines)),
             "flaws": " ".join(flaw for flaw, slices in flawed.items() if slice in slices),
         }
-        for slice, questions, scans in sorted(rows)
+        for slice, questions, scans, lines in sorted(rows)
     ]

@@ -36,7 +36,8 @@ def test_one_command_says_what_my_stack_would_save(run, client, stack, tmp_path)
     assert f"uniform scanning  {uniform_h:.1f} h" in done.out
     for words in ("20 µs a pixel", "should pay", "uint8", "“block.tif”", "on the tissue's labels"):
         assert words in done.out
-    image, dose = np.hsplit(np.asarray(Image.open(tmp_path / "preview.png").convert("RGB")), 2)
+    picture = np.asarray(Image.open(tmp_path / "preview.png").convert("RGB"))
+    image, _, dose = np.array_split(picture, 3, axis=1)
     assert np.ptp(image, axis=2).max() == 0 < np.ptp(dose, axis=2).mean()
     assert client.specimens() == []
 

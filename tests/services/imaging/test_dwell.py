@@ -28,7 +28,7 @@ def test_dwells_round_to_whole_scans_and_set_the_damage_limit(client):
         ({"dwell_us": 2, "full_scans": 600}, "is 80 scans on this instrument, but full_scans is"),
         ({"dwell_us": 0.01}, "gives from 0.025 to 1250 µs"),
         ({"dwell_us": 1e9}, "gives from 0.025 to 1250 µs"),
-        ({"dwell_us": 2, "background_dwell_us": 3}, "above the full dose"),
+        ({"dwell_us": 2, "background_dwell_us": 3}, "background.* is above"),
         ({"dwell_us": 2, "damage_limit_scans": 79}, "damage_limit_scans is below"),
     ],
 )

@@ -69,6 +69,8 @@ def test_a_body_or_a_query_cannot_name_another_groups_things(facility, user, pee
             with refused(404, r"there is no scorer .*; there are \['peers'\]"):
                 peer.connection.get(path, scorer=name)
     with refused(422, "there is no specimen"):
+        peer.forecast(scorer="builtin:synthetic", instrument=external(), specimen=specimen)
+    with refused(422, "there is no specimen"):
         peer.create_session(
             policy="uniform", instrument={"driver": "simulated", "specimen": specimen}
         )

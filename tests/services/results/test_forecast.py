@@ -65,7 +65,7 @@ def test_labels_judge_the_misses_and_never_steer_the_policy(client):
     assert fair.mean_scans == unfair.mean_scans
     assert (fair.miss_rate < 0.03, unfair.miss_rate > 0.9) == (True, True)
     assert "expect to miss" in unfair.warnings[-1]
-    assert fair.pays
+    assert (fair.pays, unfair.pays) == (True, False)
     assert 0 < fair.waiting_hours < fair.hours
 
 
@@ -131,6 +131,8 @@ def test_what_cannot_be_forecast_is_refused(client):
         "no specimen 'absent'": {"specimen": "absent"},
         "outside the instrument's detector_range": {"specimen": bright, "instrument": eight_bits},
         "the simulator takes its specimen": {"specimen": bright, "instrument": SEM},
+        "leave nothing to scan": {"never": [FRAME._asdict()], "slices": 1},
+        "needs a scan_time_ns of 0.01": {"instrument": SCRIPT | {"scan_time_ns": 5e-324}},
         "noise_dwell_ns needs noise": {"noise_dwell_ns": 100},
         "time_budget_h is too short": {"time_budget_h": 0.01, "fields": 10_000},
         "targeted, sparse and uniform policies only": {"policy": "interval"},
