@@ -13,7 +13,7 @@ export function Saving({ session, usage }: { session: Session; usage: Wire["Usag
     policy === "sparse" ? "by leaving pixels out" : gain && `${figure(gain)}× as fast as uniform`;
   return (
     <>
-      {policy !== "uniform" && (
+      {(policy !== "uniform" || usage.is_measured) && (
         <Stat
           label={saved < 0 ? "Time lost" : "Time saved"}
           value={session.slices_done ? duration(Math.abs(saved)) : "–"}

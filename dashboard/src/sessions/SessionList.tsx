@@ -102,9 +102,9 @@ export function SessionList() {
           <>
             <Group justify="space-between" align="end">
               <Stat
-                label={`Instrument hours ${data.hours_saved < 0 ? "lost" : "saved"}`}
+                label={`Instrument hours ${data.hours_saved < 0 ? "lost" : "saved"} (estimate)`}
                 value={`${Math.abs(data.hours_saved).toFixed(2)} h`}
-                note={`estimate over ${count(data.total, "session")}${data.simulated_hours_saved ? `; ${data.simulated_hours_saved.toFixed(2)} h of it on the simulator` : ""}`}
+                note={`over ${count(data.total, "session")}${data.simulated_hours_saved ? `; ${data.simulated_hours_saved.toFixed(2)} h of it on the simulator` : ""}`}
               />
               <Group gap="xs">
                 <TextInput
