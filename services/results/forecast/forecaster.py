@@ -11,7 +11,7 @@ from services.core.errors import InvalidError
 from services.core.geometry import Rect
 from services.imaging.setup import Setup
 from services.numerics.dwell import dose_warnings
-from services.numerics.policies.base import SERVER_S, Policy
+from services.numerics.policies.base import Policy
 from services.numerics.policies.sparse.policy import SparsePolicy
 from services.numerics.policies.targeted.policy import check_budget
 from services.platform.storage.store import Store
@@ -23,6 +23,7 @@ from services.results.forecast.spending import Spending, full_dose, sparse, weig
 from services.results.forecast.verdict import judge
 
 SHORTEST_SCAN_NS = 0.01  # far below any beam; the arithmetic breaks down near 0
+UNSTEADY = 0.2  # of the targets
 NOTABLY_UNFAMILIAR = 0.1  # of the area
 
 
@@ -142,11 +143,10 @@ def _rehearsed(settings: SessionSettings, policy: Policy, ground: Ground) -> _Ex
     rehearsal = Rehearsal(settings, policy, ground)
     spending, labelled = rehearsal.spending(), rehearsal.missed_by_labels()
     if not isinstance(instrument, Simulated):
-        waiting_s = _waiting_s(rehearsal.computing_s(), spending, instrument, len(policy.sectors))
-        spending = spending._replace(waiting_s=waiting_s)
-    missed = (
-        0.0 if settings.trial else rehearsal.missed_by_scorer() if labelled is None else labelled
-    )
+        spending = spending._replace(waiting_s=rehearsal.waiting_s())
+    missed = rehearsal.missed_by_scorer() if labelled is None else labelled
+    if settings.trial:  # the scorer's figure is then what adapting would have missed
+        missed = 0.0
     if every := settings.full_slice_every:
         share, full = -(-slices // every) / slices, settings.full_scans
         parts = (1 - share, spending), (share, full_dose(instrument, policy.sectors, full))
@@ -159,6 +159,12 @@ def _rehearsed(settings: SessionSettings, policy: Policy, ground: Ground) -> _Ex
         )
     if missed > settings.miss_rate:
         warnings.append(f"expect to miss {missed:.1%} of the targets, over `miss_rate`")
+    least, most = rehearsal.missed_range()
+    if most - least > UNSTEADY:
+        warnings.append(
+            f"single slices missed from {least:.0%} to {most:.0%} of their targets, so the figure "
+            "for the misses is rough" + "; allow more time" * bool(settings.time_budget_h)
+        )
     rows, columns = rehearsal.last.window.shape
     basis = [
         f"The policy was rehearsed on {ground.sample.title}, in {len(rehearsal.stops)} "
@@ -169,11 +175,3 @@ def _rehearsed(settings: SessionSettings, policy: Policy, ground: Ground) -> _Ex
         else "The misses are counted on the tissue's labels.",
     ]
     return _Expected(spending, missed, basis, warnings, rehearsal.last, unfamiliar)
-
-
-def _waiting_s(
-    computing_s: float, spending: Spending, instrument: Capabilities, sectors: int
-) -> float:
-    """The beam scans one sector while the server works on another."""
-    hidden_s = min(computing_s, spending.scanning_s(instrument)) * (1 - 1 / sectors)
-    return computing_s - hidden_s + spending.commands * SERVER_S

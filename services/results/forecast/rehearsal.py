@@ -1,8 +1,8 @@
 """Runs the real policy and scorer in miniature, and scales up what they spend."""
 
 import math
-import time
 from collections import Counter
+from collections.abc import Sequence
 from compression import zstd
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -16,7 +16,7 @@ from services.core.canvas import Canvas
 from services.core.errors import InvalidError
 from services.core.geometry import Rect
 from services.numerics.noise import noisy_mean
-from services.numerics.policies.base import Policy
+from services.numerics.policies.base import SERVER_S, Ask, Policy
 from services.numerics.policies.catalogue import make_policy
 from services.numerics.policies.rehearsal import Rehearsed, rehearse
 from services.numerics.policies.targeted.missed import missed_share
@@ -24,7 +24,10 @@ from services.results.forecast.ground import Ground
 from services.results.forecast.miniature import Miniature
 from services.results.forecast.route import route
 from services.results.forecast.spending import Spending, weighted_sum
+from services.results.forecast.waiting import Timed, Turn, idle_s
 
+# What a rehearsal skips before each step: sending, checking, syncing and registering the answers.
+HANDLING_S = 2.5e-8  # for each pixel of the sector, on two cores
 FEWEST_TARGETS = 1000  # labelled pixels a slice, for a share of them to mean something
 
 
@@ -34,7 +37,6 @@ class _Account:
 
     spendings: list[Spending] = field(default_factory=list)
     """Scaled to the real frame."""
-    computing_s: float = 0.0
     targets: int = 0
     missed: int = 0
     """Labelled pixels, and those of them that got under half the full dose."""
@@ -49,7 +51,12 @@ class Rehearsal:
         self.stops = route(ground.sample, miniature.shape, settings.slices or 1)
         self._face = lru_cache(1)(lambda index: self.stops[index].face())
         self._accounts = [_Account() for _ in self.stops]
-        self._tally, self._scanning_s = Counter[str](), np.zeros(2)
+        self._tally, self._idle_s, self._sectors = (
+            Counter[str](),
+            list[float](),
+            len(policy.sectors),
+        )
+        self._policy = Timed(make_policy(miniature.settings(len(self.stops)), ground.scorer))
         self._rng = np.random.default_rng(0)
         self.last = Canvas(Rect.whole(miniature.shape))
         """The last slice that was rehearsed."""
@@ -64,9 +71,9 @@ class Rehearsal:
             for each in account.spendings
         )
 
-    def computing_s(self) -> float:
-        """For a real slice. The quickest was the least disturbed by the server's other work."""
-        return min(each.computing_s for each in self._accounts) / self._miniature.share
+    def waiting_s(self) -> float:
+        """On a real slice. The least counts, as the machine's other work only lengthens it."""
+        return min(self._idle_s) + self.spending().commands * SERVER_S
 
     def unfamiliar(self) -> float:
         return self._mean([each.unfamiliar for each in self._accounts])
@@ -77,6 +84,12 @@ class Rehearsal:
             return None
         return self._mean([each.missed for each in self._accounts]) / targets
 
+    def missed_range(self) -> tuple[float, float]:
+        """The least and the most that one slice missed of its labels."""
+        counted = (each for each in self._accounts if each.targets >= FEWEST_TARGETS)
+        shares = [each.missed / each.targets for each in counted]
+        return min(shares, default=0), max(shares, default=0)
+
     def missed_by_scorer(self) -> float:
         missed = missed_share(self._tally, self._settings.miss_rate)
         return missed.predicted if missed else 0.0
@@ -85,22 +98,40 @@ class Rehearsal:
         return math.sumprod(values, [stop.weight for stop in self.stops])
 
     def _play(self) -> None:
-        policy = make_policy(self._miniature.settings(len(self.stops)), self._ground.scorer)
-        began = _clocks()
-        for done in rehearse(policy, self._scan, len(self.stops)):
-            account = self._accounts[done.slice]
-            account.computing_s += float(min(_clocks() - began - self._scanning_s))
-            self._book_spending(done, account)
-            self._book_outcome(done, account)
-            began, self._scanning_s = _clocks(), np.zeros(2)
+        for done in rehearse(self._policy, self._scan, len(self.stops)):
+            self._book_spending(done, self._accounts[done.slice])
+            self._book_outcome(done, self._accounts[done.slice])
+            self._book_waiting(done)
 
     def _scan(self, index: int, rect: Rect, scans: int) -> np.ndarray:
-        began = _clocks()
-        pixels = noisy_mean(self._face(index).grey[rect.area], scans, self._ground.noise, self._rng)
-        if limits := self._settings.instrument.detector_range:
-            pixels = pixels.clip(*np.clip(limits, -LARGEST_VALUE, LARGEST_VALUE).tolist())
-        self._scanning_s += _clocks() - began
+        with self._policy.paused():
+            grey, limits = self._face(index).grey, self._settings.instrument.detector_range
+            pixels = noisy_mean(grey[rect.area], scans, self._ground.noise, self._rng)
+            if limits:
+                pixels = pixels.clip(*np.clip(limits, -LARGEST_VALUE, LARGEST_VALUE).tolist())
         return pixels
+
+    def _book_waiting(self, done: Rehearsed) -> None:
+        """As if every real sector were like this one."""
+        instrument, miniature, sectors = self._settings.instrument, self._miniature, self._sectors
+        share = done.sector.pixels / self.last.window.pixels
+
+        def seconds(asks: Sequence[Ask]) -> float:
+            works = (miniature.work(ask, done.sector) for ask in asks)
+            return sum(instrument.seconds(*work) for work in works) / share / sectors
+
+        pixels = self.last.window.pixels / miniature.share / sectors
+        turns = [
+            Turn(
+                pixels * (took_s / done.sector.pixels + HANDLING_S * bool(round)),
+                seconds(step.asks),
+                seconds(step.meanwhile),
+            )
+            for round, (step, took_s) in enumerate(
+                zip(done.steps, self._policy.steps_s, strict=True)
+            )
+        ]
+        self._idle_s.append(idle_s(turns, sectors))
 
     def _book_spending(self, done: Rehearsed, account: _Account) -> None:
         share = self._miniature.share
@@ -124,8 +155,3 @@ class Rehearsal:
         if "doubt" in posterior:
             unfamiliar = float(np.mean(posterior["doubt"] == Doubt.UNFAMILIAR))
             account.unfamiliar += unfamiliar * done.sector.pixels / self.last.window.pixels
-
-
-def _clocks() -> np.ndarray:
-    """Other programs swell the first, and our own threads the second, so the lesser one counts."""
-    return np.array([time.perf_counter(), time.process_time()])

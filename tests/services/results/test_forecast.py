@@ -139,3 +139,11 @@ def test_what_cannot_be_forecast_is_refused(client):
     }.items():
         with refused(422, words):
             client.forecast(**BUILTIN | {"instrument": SCRIPT} | changes)
+
+
+def test_misses_that_differ_widely_between_slices_are_called_rough(client):
+    mixed = client.upload_specimen("mixed", IMAGES[:2], [MASKS[0], ~MASKS[1]]).id
+
+    warning = client.forecast(**BUILTIN, instrument=SCRIPT, specimen=mixed).warnings[-1]
+
+    assert "the figure for the misses is rough" in warning
