@@ -43,7 +43,7 @@ def usage_of(row: SessionRow, settings: SessionSettings) -> Usage:
         waiting_s=waiting_s,
         uniform_s=uniform_s + cutting_s,
         saved_s=row.saved_s,
-        would_save_s=uniform_s - tally["planned_s"] if "planned_s" in tally else None,
+        would_save_s=uniform_s - tally["planned_s_done"] if "planned_s_done" in tally else None,
     )
 
 

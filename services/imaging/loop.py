@@ -188,7 +188,8 @@ def _finish_slice(db: Transaction, session: SessionRow, settings: SessionSetting
     reason = flaws.judge_cut(db, session, settings)
     review_costs(db, session, settings.instrument)
     session.slices_done += 1
-    session.tally = session.tally | {"pixel_scans_done": session.tally.get("pixel_scans", 0)}
+    done = {f"{k}_done": v for k, v in session.tally.items() if k in ("pixel_scans", "planned_s")}
+    session.tally = session.tally | done
     usage = usage_of(session, settings)
     session.saved_s = usage.uniform_s - usage.instrument_s
     sectors = update(SectorRow).filter_by(session_id=session.id)

@@ -32,7 +32,6 @@ AMPLE_TARGET_PIXELS = 700_000  # fewer get fewer steps, or the network learns th
 CALIBRATION_NOISE = 0.35  # of a cell, in units of contrast: between a survey's and a look's
 SURVEYS = (0.3, 1.0)  # the same, for a thin slice's survey after a look, and for a first one
 NOVELTY_BATCHES = 500
-SAMPLES = 6  # posteriors that are kept for forecasts
 
 
 def crossfit(data: TrainingSet, progress: Progress) -> Arrays:
@@ -74,8 +73,6 @@ def crossfit(data: TrainingSet, progress: Progress) -> Arrays:
     score, truth = np.concatenate(scores), np.concatenate(truths)
     calibration = Calibration.fit(score, truth)
     codes = [maps.quantise(calibration(each)) for each in score_maps]
-    rows, columns = np.min([each.shape for each in codes], 0)
-    samples = [codes[at][:rows, :columns] for at in rng.permutation(len(codes))[:SAMPLES]]
     found, is_target = calibration(score) > 0, truth > 0.5
     texture = Texture.fit(noisy(image, 0.5).pixels for image in plain[: len(noises)])
     novelty = novelty.lenient_to(
@@ -90,7 +87,6 @@ def crossfit(data: TrainingSet, progress: Progress) -> Arrays:
         "calibration": calibration.log_odds,
         "census": np.mean([maps.census(each) for each in codes], 0),
         "noise": np.median(noises),
-        "held_out.posteriors": np.array(samples),
         "held_out.jaccard": np.array((found & is_target).sum() / max((found | is_target).sum(), 1)),
         "held_out.labelled_targets": np.array(sum(ndimage.label(e == TARGET)[1] for e in labels)),
         "held_out.labelled_share": np.mean([(each != UNKNOWN).mean() for each in labels]),

@@ -65,7 +65,7 @@ class NeuralScorer:
     noise: float
     """Of one scan of the training slices, in units of their contrast."""
     held_out: Arrays
-    """What forecasts and the summary go by: see `crossfit`."""
+    """What the summary goes by: see `crossfit`."""
 
     @classmethod
     def train(cls, data: TrainingSet, progress: Progress) -> Self:

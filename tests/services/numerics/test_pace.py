@@ -129,3 +129,12 @@ def test_windows_read_as_one_pass_does_and_only_where_asked(monkeypatch, mirror)
     assert ((scores > 0) == (windows.run_network(network, view, mirror)[0] > 0)).mean() > 0.998
     np.testing.assert_array_equal(corner[:, :200], scores[:, :200])
     assert np.isnan(corner[:, 400:]).all()
+
+
+def test_a_tight_budget_for_rectangles_is_spent_and_keeps_most_targets():
+    sem = external(512, 512, command_overhead_ms=20)
+    request = SessionRequest(instrument=sem, slices=4, time_budget_h=4 * 1.4 / 3600)
+    policy = make_policy(request, builtin_scorer("neural"))
+    for each in rehearse(policy, scanner(noise=Noise()), 4):
+        assert 1.1 < sum(ask.seconds(request.instrument) for ask in each.asks) <= 1.4
+        assert (each.canvas.scans[TISSUE.targets(each.slice, FRAME)] >= 300).mean() > 0.7

@@ -19,6 +19,7 @@ from services.numerics.policies.targeted.unread import Unread
 from services.numerics.policies.targeted.work import Work
 
 TROUBLED_PRICE = 1.8
+HALVINGS = 8
 BOX_LINES = 100  # of a usual box
 
 
@@ -111,9 +112,8 @@ def _round(work: Work, warnings: list[str]) -> Step:
     if top_ups.rung == 0:
         round = _with_audit(work, round, top_ups, price)
     room = work.terms.allowance - float(state["spent"])
-    while room < math.inf and price.error > 1 and work.cost(round.every_ask) > room:
-        price, warnings = price.scaled(0.7), [OVER_BUDGET]
-        round = _plan(work, top_ups, price)
+    if room < math.inf and work.cost(round.every_ask) > room:
+        round, warnings = _within(work, top_ups, room), [OVER_BUDGET]
     work.order(round.every_ask)
     if not round.every_ask and not work.situation.pending:
         closing = close(work)
@@ -124,6 +124,21 @@ def _round(work: Work, warnings: list[str]) -> Step:
         round, state["closes_early"] = Round(round.asks[:-1], None, round.asks[-1:]), np.array(True)
     posterior, scores = work.posterior(2), work.answer_scores()
     return Step(round.asks, round.meanwhile, state, None, posterior, scores, warnings)
+
+
+def _within(work: Work, top_ups: TopUps, room: float) -> Round:
+    """The round at the highest price that the time budget has room for, by bisection."""
+    price = replace(work.price, keeps_quality=False)
+    if not work.instrument.masks:  # half the dose in fewer boxes, sooner than a quarter in all
+        price = replace(price, miss=max(price.miss, 2 * price.error))
+    best, low, high = None, 1 / price.error, 1.0
+    for _ in range(HALVINGS):
+        round = _plan(work, top_ups, price.scaled(factor := math.sqrt(low * high)))
+        if work.cost(round.every_ask) <= room:
+            best, low = round, factor
+        else:
+            high = factor
+    return best or _plan(work, top_ups, price.scaled(low))
 
 
 def _plan(work: Work, top_ups: TopUps, price: Price) -> Round:

@@ -112,8 +112,10 @@ class Terms:
         doses = rungs(LADDERS[-2], survey, settings.full_scans)
 
         def priced(doses: np.ndarray, fixed: float) -> Price:
-            power = MASK_POWER if settings.instrument.masks else BOX_POWER
-            return choose_price(census, doses, settings.miss_rate, fixed, self.allowance, power)
+            # Only a plan can tell what boxes cost, so that is fitted to the budget instead.
+            masks = settings.instrument.masks
+            limits = (self.allowance, MASK_POWER) if masks else (math.inf, BOX_POWER)
+            return choose_price(census, doses, settings.miss_rate, fixed, *limits)
 
         if not settings.instrument.masks:
             # Most of what boxes cost is their corners and commands, which no pixel's dose explains.

@@ -69,8 +69,10 @@ def whole_step(
     place = situation.slice, situation.sector
     rehearsal = rehearse_sector(step, scan, *place, situation.carried, situation.tally)
     carry, rehearsed = rehearsal.carry or {}, rehearsal.posterior or {}
+    spent = {"planned_s": sum(ask.seconds(settings.instrument) for ask in rehearsal.asks)}
     if "map" not in rehearsed:  # the scorer is no use here
-        return Step(carry=carry, posterior=rehearsed, warnings=rehearsal.warnings)
+        tally = spent if settings.trial else {}
+        return Step(carry=carry, posterior=rehearsed, warnings=rehearsal.warnings, tally=tally)
     view = view_of(situation.canvas, levels._replace(noise=sigma / levels.contrast))
     posterior = maps.to_arrays(scorer.read(view), CELL)
     planned = rehearsal.canvas.scans[::CELL, ::CELL]
@@ -80,7 +82,7 @@ def whole_step(
     tally = {"covered_targets": float(targets.sum())}
     if settings.trial:
         tally = {"covered_targets": float(targets.sum()) - missed, "expected_elsewhere": missed}
-        tally["planned_s"] = sum(ask.seconds(settings.instrument) for ask in rehearsal.asks)
+        tally |= spent
     kept = posterior | {"planned": planned.astype(np.uint16), "doubt": rehearsed["doubt"]}
     trust, warnings = work.trust, []
     if is_check:
