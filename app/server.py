@@ -4,6 +4,7 @@ import asyncio
 import gc
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -72,6 +73,7 @@ def _prepared(settings: Settings, on_listening: Callable[[int], None]) -> Iterat
 def serve(settings: Settings, announce: Callable[[str, Callable[[], str]], None]) -> None:
     """Serve until interrupted. `announce` gets the URL, and what makes a sign-in link."""
     logs.start(settings.log_level)
+    sys.setswitchinterval(0.001)  # the beam waits for each claim, and the claim for the GIL
     with ExitStack() as stack:
 
         def on_listening(port: int) -> None:

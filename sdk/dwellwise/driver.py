@@ -83,7 +83,9 @@ class Driver:
 
     def _step(self, id: str, settings: DriverSettings, wait_s: float) -> Batch:
         self.deliver()
-        batch = self._link_to(id).questions(wait_s, until_cut=True)
+        return self._act(id, settings, self._link_to(id).questions(wait_s, until_cut=True), wait_s)
+
+    def _act(self, id: str, settings: DriverSettings, batch: Batch, wait_s: float) -> Batch:
         if batch.state != "running":
             self._hardware.make_safe()
             self._idle_since = None
@@ -97,14 +99,17 @@ class Driver:
             self._cut(id, settings, batch.surface + 1, batch)
         elif batch.questions:
             try:
-                self._scan_all(id, settings, batch, wait_s)
+                last = self._scan_all(id, settings, batch, wait_s)
             finally:
                 self.deliver()
+            if last.is_cut_due and not self._stopping():
+                return self._act(id, settings, last, wait_s)
         return batch
 
-    def _scan_all(self, id: str, settings: DriverSettings, batch: Batch, wait_s: float) -> None:
-        """The batch's questions, and the later ones of its slice that come in time."""
+    def _scan_all(self, id: str, settings: DriverSettings, batch: Batch, wait_s: float) -> Batch:
+        """The batch's questions, and later ones of its slice. Returns the server's last word."""
         queue, last_id = deque(batch.questions), max(each.id for each in batch.questions)
+        last = batch
         unsent: Outcome | None = None
         sending: Future[None] | None = None
         with ThreadPoolExecutor(2, "courier") as courier:
@@ -121,12 +126,12 @@ class Driver:
                     sending.result()
                 if asking:
                     sending, unsent = courier.submit(self._send, unsent), None
-                    queue += (
-                        each for each in asking.result().questions if each.slice == batch.surface
-                    )
+                    last = asking.result()
+                    queue += (each for each in last.questions if each.slice == batch.surface)
                     last_id = max([last_id, *(each.id for each in queue)])
             if sending:
                 sending.result()
+        return last
 
     def _send(self, outcome: Outcome) -> None:
         link = self._link_to(outcome.session)

@@ -56,7 +56,8 @@ class DiskOutbox(Outbox):
         self._db = sqlite3.connect(path, timeout=1, check_same_thread=False)
         try:
             self._db.executescript(
-                """PRAGMA locking_mode=EXCLUSIVE; PRAGMA synchronous=FULL; BEGIN EXCLUSIVE;
+                """PRAGMA page_size=65536; PRAGMA locking_mode=EXCLUSIVE; PRAGMA synchronous=FULL;
+                BEGIN EXCLUSIVE;
                 CREATE TABLE IF NOT EXISTS claimant (name);
                 CREATE TABLE IF NOT EXISTS waiting (session, number, answer);
                 CREATE TABLE IF NOT EXISTS face (number, cut_in_doubt);"""

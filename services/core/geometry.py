@@ -104,6 +104,9 @@ def bin_with(combine: np.ufunc, array: np.ndarray, cell: int) -> np.ndarray:
 
 def unbin(array: np.ndarray, cell: int, shape: tuple[int, ...]) -> np.ndarray:
     """Give each pixel of `shape` its cell's value."""
+    if cell == 2 and array.dtype == bool:  # masks, for which repeating is slow
+        wide = (array.view(np.uint8) * np.uint16(0x101)).astype(np.uint16, "C", copy=False)
+        return wide.view(bool)[:, : shape[1]].repeat(cell, 0)[: shape[0]]
     return array.repeat(cell, 1)[:, : shape[1]].repeat(cell, 0)[: shape[0]]
 
 

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+import jax.numpy as jnp
 import numpy as np
 from scipy import ndimage
 lazy from sklearn.exceptions import ConvergenceWarning
@@ -62,11 +63,12 @@ class Novelty:
     def __call__(self, features: np.ndarray) -> np.ndarray:
         """Each square's log-odds of being foreign."""
         flat = features.reshape(-1, features.shape[-1])
-        layers = zip(np.split(self.inner[:-1], len(CONTEXTS)), CONTEXTS, strict=True)
-        parts = (
-            box_mean((flat @ each.astype(np.float32)).reshape(*features.shape[:2], -1), side)
-            for each, side in layers
-        )
+        weights = np.hstack(np.split(self.inner[:-1], len(CONTEXTS)))
+        mixed = np.asarray(jnp.matmul(flat, weights)).reshape(
+            *features.shape[:2], -1
+        )  # on all cores
+        layers = zip(np.dsplit(mixed, len(CONTEXTS)), CONTEXTS, strict=True)
+        parts = (box_mean(each, side) for each, side in layers)
         hidden = np.maximum(sum(parts) + self.inner[-1].astype(np.float32), 0)
         return (hidden @ self.outer[:-1].astype(np.float32) + self.outer[-1])[..., 0]
 

@@ -52,8 +52,9 @@ def measure_levels(image: np.ndarray, scans: int, lit: np.ndarray | None = None)
     contrast = (max(row_covariance(bin_mean(centred, CELL)), 0) / share) ** 0.5
     # Averaging along the line first counts line-correlated noise as the network feels it.
     run = 8
-    runs = sum(centred[:, at : image.shape[1] // run * run : run] for at in range(run))
-    bends = np.diff(np.asarray(runs, np.float64), 2, axis=0)
+    whole = image.shape[1] // run
+    runs = centred[:, : whole * run].reshape(len(image), whole, run) @ np.ones(run, np.float32)
+    bends = np.diff(runs.astype(np.float64), 2, axis=0)
     variance = float((bends**2).sum()) / max(bends.size, 1) / (6 * run) / share
     return Levels(mean, contrast, (variance * scans) ** 0.5 / contrast if contrast else 0.0)
 

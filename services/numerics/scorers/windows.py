@@ -12,7 +12,7 @@ from services.numerics.scorers import unet
 from services.numerics.scorers.views import UNSEEN, View
 
 WHOLE, LONGEST = 576, 320  # cells a side; one pass over a large view takes half as long again
-HALO = 16  # cells that a window reads beyond the part that it answers for
+HALO = 8  # cells that a window reads beyond the part that it answers for
 
 _forward = jax.jit(unet.forward)
 
@@ -45,8 +45,8 @@ def run_network(
 
 def warm_up(weights: unet.Weights, shape: tuple[int, ...]) -> None:
     _, window = next(_windows([side + -side % unet.STRIDE for side in shape]))
-    spec = jax.ShapeDtypeStruct((1, *window.shape), "float32")
-    _forward.lower(weights, spec, spec).compile()
+    blank = np.zeros((1, *window.shape), np.float32)
+    _forward(weights, blank, blank)
 
 
 def _windows(shape: tuple[int, ...] | list[int]) -> Iterator[tuple[Rect, Rect]]:

@@ -45,4 +45,7 @@ def worth_climbing(p: np.ndarray, dose: np.ndarray, steps: np.ndarray, price: Pr
     doses, extra = np.arange(price.full_scans + 1)[:, None], np.cumsum(steps)
     saved = price.loss(doses) - price.loss(doses + extra)
     threshold = np.where(doses + extra <= price.full_scans, extra / np.maximum(saved, 1e-9), np.inf)
-    return p > threshold.min(1).astype(np.float32).take(dose)
+    least = threshold.min(1).astype(np.float32)
+    cells = p > least.min()  # few are left to look their own dose up
+    cells[cells] = p[cells] > least[np.broadcast_to(dose, p.shape)[cells]]
+    return cells

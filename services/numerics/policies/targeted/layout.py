@@ -39,10 +39,10 @@ class Layout:
         """Scan exactly these cells. Without masks, they must follow the grid."""
         if scans <= 0 or not cells.any():
             return []
-        blocks = bin_with(np.logical_or, cells, self.grid)
         if not self._masks:
+            blocks = bin_with(np.logical_or, cells, self.grid)
             return [self.box(rect, k, scans) for rect in rectangles(blocks)]
-        rect = self.box(Rect.around(blocks), k, scans).rect
+        rect = self.box(_coarser(Rect.around(cells), self.grid), k, scans).rect
         mask = unbin(cells[self.area(rect)], CELL, rect.shape)
         return [Ask(rect, k, scans, None if mask.all() else mask)]
 
@@ -68,6 +68,8 @@ class Layout:
 
     def _cells_of(self, regions: list[Region]) -> np.ndarray:
         """Regions grow outward to the grid."""
+        if not regions:
+            return np.zeros(self.shape, bool)
         blocks = np.zeros(_coarser(Rect.whole(self.shape), self.grid).shape, bool)
         for region in regions:
             if part := Rect.of(region).overlap(self._sector):

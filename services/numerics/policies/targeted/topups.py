@@ -67,9 +67,8 @@ class TopUps:
             if self.ahead is not None and rung == len(steps) - 1:
                 # Drift must not carry the top rung onto a pixel a second time.
                 cells &= ~with_margin(self.ahead, 2 * self.instrument.drift_px)
-                saved = self.p[cells] * (
-                    price.loss(dose[cells]) - price.loss(dose[cells] + steps[-1])
-                )
+                had = dose[cells]
+                saved = self.p[cells] * (price.loss(had) - price.loss(had + steps[-1]))
                 is_owed = is_doubted or (forced & cells).any()
                 if not is_owed and (saved - steps[-1]).sum() < self.overhead * cells.size:
                     break
