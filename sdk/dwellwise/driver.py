@@ -112,14 +112,18 @@ class Driver:
         last = batch
         unsent: Outcome | None = None
         sending: Future[None] | None = None
-        with ThreadPoolExecutor(2, "courier") as courier:
-            while queue and not self._stopping() and self._claim(id, question := queue.popleft()):
+        with ThreadPoolExecutor(3, "courier") as courier:
+            while queue and not self._stopping():
+                question = queue.popleft()
+                scan = courier.submit(Scan.of, question, self._hardware.capabilities)
+                if not self._claim(id, question):
+                    break
                 if unsent:  # only now, as the beam waits for the claim and not for this
                     sending = courier.submit(self._send, unsent)
                 asking = None
                 if not queue:
                     asking = courier.submit(self._link_to(id).questions, wait_s, last_id, True)
-                if (unsent := self._scan(id, settings, question)) is None:
+                if (unsent := self._scan(id, settings, question, scan.result())) is None:
                     break
                 self._outbox.put(unsent)
                 if sending:
@@ -179,7 +183,9 @@ class Driver:
             self._link_to(id).claim(question.id, Claim(claimant=self._me))
         return True
 
-    def _scan(self, id: str, settings: DriverSettings, question: Question) -> Outcome | None:
+    def _scan(
+        self, id: str, settings: DriverSettings, question: Question, scan: Scan
+    ) -> Outcome | None:
         try:
             if question.sweep and self._hardware.can_sweep:
                 self._hardware.sweep(settings.cut_time_s, settings.grace_s)
@@ -189,7 +195,6 @@ class Driver:
         try:
             if question.refocus and self._hardware.can_focus:
                 self._hardware.autofocus()
-            scan = Scan.of(question, self._hardware.capabilities)
             began = time.perf_counter()
             pixels = self._hardware.scan(scan, settings.grace_s)
         except InstrumentError as error:

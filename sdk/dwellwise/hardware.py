@@ -80,9 +80,11 @@ class Hardware:
     def scan(self, scan: Scan, grace_s: float = GRACE_S) -> np.ndarray:
         declared = self.capabilities
         scans = round(scan.dwell_ns * scan.frames / declared.scan_time_ns)
-        limit_s = deadline_s(
-            declared.seconds(*declared.work(scan.shape, scans, scan.mask)), grace_s
-        )
+
+        def limit_s() -> float:
+            work = declared.work(scan.shape, scans, scan.mask)
+            return deadline_s(declared.seconds(*work), grace_s)
+
         # Copied, as a vendor's library may fill the same buffer again.
         pixels = self._fire(lambda: np.array(self._adapter.scan(scan)), "the scan", limit_s)
         if pixels.shape != scan.shape:
@@ -96,16 +98,16 @@ class Hardware:
 
     def advance(self, slice: int, cut_time_s: float = 0, grace_s: float = GRACE_S) -> None:
         limit_s = cut_deadline_s(cut_time_s, grace_s)
-        self._fire(lambda: self._adapter.advance(slice), "the cut", limit_s)
+        self._fire(lambda: self._adapter.advance(slice), "the cut", lambda: limit_s)
 
     def autofocus(self) -> None:
         assert isinstance(self._adapter, Focusing)
-        self._fire(self._adapter.autofocus, "autofocus", AUTOFOCUS_S)
+        self._fire(self._adapter.autofocus, "autofocus", lambda: AUTOFOCUS_S)
 
     def sweep(self, cut_time_s: float = 0, grace_s: float = GRACE_S) -> None:
         """It may take as long as a cut."""
         assert isinstance(self._adapter, Sweeping)
-        self._fire(self._adapter.sweep, "the sweep", cut_deadline_s(cut_time_s, grace_s))
+        self._fire(self._adapter.sweep, "the sweep", lambda: cut_deadline_s(cut_time_s, grace_s))
 
     def blank(self) -> None:
         """Costs nothing if the beam is known to be off."""
@@ -126,7 +128,9 @@ class Hardware:
             self._adapter.blank()
             self._lit = False
 
-    def _fire(self, call: Callable[[], Result], what: str, limit_s: float) -> Result:
+    def _fire(self, call: Callable[[], Result], what: str, limit_s: Callable[[], float]) -> Result:
+        """The limit is worked out once the call is under way."""
+
         def with_beam() -> Result:
             self._lit = True
             return call()
@@ -134,7 +138,7 @@ class Hardware:
         if self.hung:
             raise HangError("the instrument has still not returned from an earlier call")
         try:
-            return self._await(self._submit(with_beam), what, limit_s)
+            return self._await(self._submit(with_beam), what, limit_s())
         except HangError:
             self._submit(self._blank)
             raise

@@ -10,7 +10,7 @@ from services.numerics import bins
 from services.numerics.policies.base import SERVER_S, Step
 from services.numerics.policies.targeted import ahead, aim, audit, doubt, lots
 from services.numerics.policies.targeted.belief import fallen, own_view
-from services.numerics.policies.targeted.closing import close, may_close_without
+from services.numerics.policies.targeted.closing import close, saved_for_last
 from services.numerics.policies.targeted.ground import read_ground
 from services.numerics.policies.targeted.pricing import OVER_BUDGET, Price
 from services.numerics.policies.targeted.survey import is_foreign, tissue_levels
@@ -120,8 +120,9 @@ def _round(work: Work, warnings: list[str]) -> Step:
         return replace(closing, warnings=[*warnings, *closing.warnings])
     if round.next_rung is not None:
         state["rung"] = np.array(round.next_rung)
-    elif may_close_without(work, round.asks):
-        round, state["closes_early"] = Round(round.asks[:-1], None, round.asks[-1:]), np.array(True)
+    elif last := saved_for_last(work, round.asks):
+        round = Round([ask for ask in round.asks if ask is not last], None, [last])
+        state["closes_early"] = np.array(True)
     posterior, scores = work.posterior(2), work.answer_scores()
     return Step(round.asks, round.meanwhile, state, None, posterior, scores, warnings)
 

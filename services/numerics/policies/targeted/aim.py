@@ -20,7 +20,8 @@ NEGLIGIBLE = 0.02  # a share of the rescans
 def landings(tally: Mapping[str, float], drift_px: int) -> np.ndarray:
     """For rows and for columns, the share of rescans at each shift within ±`drift_px`."""
     known = _recorded(tally, drift_px)
-    return known + (1 - known.sum(1, keepdims=True)) / known.shape[1]
+    prior = drift_px + 1 - np.abs(np.arange(-drift_px, drift_px + 1))  # the declared is the worst
+    return known + (1 - known.sum(1, keepdims=True)) * prior / prior.sum()
 
 
 def learnt(

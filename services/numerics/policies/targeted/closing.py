@@ -17,14 +17,15 @@ from services.numerics.scorers.views import Levels
 FIND = "the audit found a likely target in {}, which the survey had written off"
 
 
-def may_close_without(work: Work, asks: Sequence[Ask]) -> bool:
-    """Whether the account can be made while the beam scans the last of these, all ordered.
+def saved_for_last(work: Work, asks: Sequence[Ask]) -> Ask | None:
+    """The longest of these, if the account can be made while the beam scans it.
 
     From half the dose up, more scans tell the scorer no more.
     """
-    if not work.instrument.masks or len(asks) + len(work.situation.pending) < 2 or not asks:
-        return False
-    return 2 * (work.full - asks[-1].scans) >= work.full - 1
+    if not work.instrument.masks or not asks or len(asks) + len(work.situation.pending) < 2:
+        return None
+    longest = max(asks, key=lambda ask: ask.pixel_scans)
+    return longest if 2 * longest.scans <= work.full + 1 else None
 
 
 def close(work: Work) -> Step:

@@ -17,7 +17,7 @@ MEMORY = 0.75  # how much of the outlook survives each slice
 LOOK_SAVES = 0.1  # of a thin slice's cost
 AHEAD_WASTES = 0.05  # likewise
 LOOKING_RUNG = 0.2  # of a command; the look that it gives the scorer repays the rest
-MASK_SURVEY, BOX_SURVEY = 0.045, 0.5  # of a slice's cost
+MASK_SURVEY, BOX_SURVEY = 0.055, 0.3  # of a slice's cost
 HURRY = 5  # times what a reading is taken to cost
 SURVEY_NOISE = 1.2  # of a cell, in units of contrast
 

@@ -18,7 +18,7 @@ from services.numerics.policies.targeted.pricing import Price
 SURVEY, LOOK, TOP_UP, AUDIT = 1, 2, 3, 4  # the question types, k
 SMALL_PX = 60, 800  # a likely target of such an area counts as one of the larger size
 MOST_RAISES = 6
-DROPPED = 2.5  # the error that targets without a box may add, as a multiple of `miss_rate`
+DROPPED = 5.0  # the error that targets without a box may add, as a multiple of `miss_rate`
 FEWEST_TARGETS = 8000  # pixels; in an emptier sector, the scorer's faint doubts are no share
 
 
