@@ -152,6 +152,7 @@ class Situations:
             *(slice, place, kept.canvas, answers, pending, state or {}, kept.carried),
             round=sector.round,
             tally=session.tally,
+            is_restart=sector.restarts > 0,
         )
         is_busy = any(row.status != "answered" for row in rows)
         outdated = ordered if state is None else None

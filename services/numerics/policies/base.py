@@ -74,6 +74,8 @@ class Situation:
     """The session's sums of `Step.tally`."""
     changes: Changes | None = None
     """Since the last slice. `Watched` gives them to the step that follows the first answers."""
+    is_restart: bool = False
+    """Whether debris has made the sector start this slice again."""
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ def chosen_side(settings: SessionSettings) -> int | None:
     if (commands_s := instrument.seconds(0, 3)) > SECTOR_SIDE**2 * READING_S:
         return LARGEST_SIDE
     beam_s = instrument.seconds(SECTOR_SIDE**2 * settings.full_scans / 10, 0)
-    return LARGER_SIDE if commands_s > 0.04 * beam_s else None
+    return LARGER_SIDE if settings.policy == "targeted" and commands_s > 0.04 * beam_s else None
 
 
 def sectors_of(settings: SessionSettings, grid: int) -> list[Rect]:

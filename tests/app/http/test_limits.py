@@ -79,7 +79,7 @@ def test_a_key_that_asks_too_often_waits_but_its_questions_and_other_keys_do_not
             lambda r: statuses.append(r.status_code)
         )
         assert session.answer_all(lambda question: np.ones(question.shape)).state == "finished"
-        assert set(statuses) == {200, 204}
+        assert set(statuses) == {200}
 
         np.save(tmp_path / "a.npy", np.ones((8, 8)))
         while 429 not in statuses:  # the client waits, and sends the whole file again

@@ -55,20 +55,16 @@ def test_debris_is_swept_off_and_the_slice_is_scanned_again(client, policy):
     assert (session.dose(1) > session.scans(1)).all()
 
 
-def test_debris_under_a_scan_made_ahead_is_swept_off_too(client):
-    quick = {
-        "scan_time_ns": 25,
-        "command_overhead_ms": 1,
-        "noise": {"slope": 0.18, "intercept": 19},
-    }
-    session = simulate(
-        client, instrument=FRAME | quick | {"hazards": [FLAKE]}, slices=3, full_scans=80
-    )
-    info = session.wait()
+def test_debris_under_a_scan_made_ahead_leaves_dose_for_a_sweep_and_a_cleaning(client):
+    quiet = {"slope": 0.18, "intercept": 19}
+    sem = FRAME | {"scan_time_ns": 25, "command_overhead_ms": 1, "noise": quiet}
+    session = simulate(client, instrument=sem | {"hazards": [STUCK]}, slices=3, full_scans=80)
 
-    assert (info.state, info.flawed_slices, sweeps(session)) == ("finished", {}, [1])
-    assert [q.scans for q in session.history(1) if q.status == "superseded"] == [1, 40]
-    assert not shows_the_flake(session)
+    assert "Clean the face if you can" in session.wait().reason
+    assert sweeps(session) == [1]
+    assert [q.scans for q in session.history(1) if q.status == "superseded"] == [1, 40, 1]
+    session.resume()
+    assert session.wait().state == "finished"
     assert session.scans(1).max() == 80
 
 
@@ -96,8 +92,8 @@ def test_a_user_can_choose_to_go_on(client):
     assert (info.state, info.flawed_slices) == ("finished", {"debris": [1], "unchanged": [3, 4]})
     assert (session.doubt(1, **UNDER_THE_FLAKE) == Doubt.COVERED).all()
     table = client.connection.request("GET", f"{session.path}/slices.csv").text.splitlines()
-    flaws = [row[-1] for row in csv.reader(table)]
-    assert flaws == ["flaws", "", "debris", "", "unchanged", "unchanged", ""]
+    flaws = [row["flaws"] for row in csv.DictReader(table)]
+    assert flaws == ["", "debris", "", "unchanged", "unchanged", ""]
 
 
 def test_a_flake_on_a_seam_costs_one_sweep_and_one_pause(client, monkeypatch):

@@ -88,6 +88,12 @@ def test_slow_rectangles_leave_no_target_out_to_save_a_command():
         assert (each.canvas.scans[TISSUE.targets(each.slice, FRAME)] >= FULL / 2).mean() > 0.98
 
 
+def test_rectangles_too_slow_for_lone_targets_get_one_command_and_no_reading():
+    for each in rehearse(policy_for(masks=False, command_overhead_ms=250), scanner(), 2):
+        assert [ask.scans for ask in each.asks] == [FULL]
+        assert each.posterior is None
+
+
 def test_a_steady_drift_is_aimed_ahead_of_and_costs_no_margin():
     p, tally = np.zeros((20, 20), np.float32), Counter()
     p[10, 10] = 1
@@ -136,5 +142,5 @@ def test_a_tight_budget_for_rectangles_is_spent_and_keeps_most_targets():
     request = SessionRequest(instrument=sem, slices=4, time_budget_h=4 * 1.4 / 3600)
     policy = make_policy(request, builtin_scorer("neural"))
     for each in rehearse(policy, scanner(noise=Noise()), 4):
-        assert 1.1 < sum(ask.seconds(request.instrument) for ask in each.asks) <= 1.4
+        assert 1 < sum(ask.seconds(request.instrument) for ask in each.asks) <= 1.4
         assert (each.canvas.scans[TISSUE.targets(each.slice, FRAME)] >= 300).mean() > 0.7

@@ -27,6 +27,8 @@ def planned(work: Work, change: float, alarm: float) -> Arrays:
 def asks(work: Work) -> list[Ask]:
     """To follow the survey. It notes their cells in the state."""
     carried, layout = work.situation.carried, work.layout
+    if work.situation.is_restart:  # the damage limit must leave room for one more
+        return []
     if "ahead" not in carried or 2 * work.state["survey"] > work.full // 2:
         return []
     cells = (carried["ahead"] | layout.required) & layout.allowed

@@ -19,6 +19,7 @@ AHEAD_WASTES = 0.05  # likewise
 LOOKING_RUNG = 0.2  # of a command; the look that it gives the scorer repays the rest
 MASK_SURVEY, BOX_SURVEY = 0.055, 0.3  # of a slice's cost
 HURRY = 5  # times what a reading is taken to cost
+CLUMSY_PX = 100_000  # that could get the full dose in the time of one command
 SURVEY_NOISE = 1.2  # of a cell, in units of contrast
 
 
@@ -72,12 +73,15 @@ class Terms:
         uniform = full + self.overhead * len(self._settings.instrument.split_scans(full))
         if uniform > self.allowance:
             return True
+        instrument = self._settings.instrument
+        # So slow a command leaves lone targets out, which the cost does not show.
+        is_clumsy = not instrument.masks and instrument.seconds(0, 1) > instrument.seconds(
+            CLUMSY_PX * full, 0
+        )
         if self._outlook.cost:
-            return (
-                self._outlook.cost + READING_S / self._settings.instrument.seconds(1, 0)
-                < 0.9 * uniform
-            )
-        return self.overhead < 0.05 * uniform
+            cost = self._outlook.cost + READING_S / instrument.seconds(1, 0)
+            return cost < (0.6 if is_clumsy else 0.9) * uniform
+        return self.overhead < 0.05 * uniform and not is_clumsy
 
     def reading_pays(self, readings: int, change: float) -> bool:
         """Whether one more reading of the sector saves more time than it takes."""
